@@ -1,0 +1,1 @@
+"""Improve a model on tabular data by evidence."""

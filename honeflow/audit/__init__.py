@@ -1,0 +1,1 @@
+"""Checks on the data that run before any model does."""

@@ -1,0 +1,1 @@
+"""The `train` stage: each module is one family of learners."""

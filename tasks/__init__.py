@@ -1,0 +1,1 @@
+"""Prefect tasks, checkpoints and MLflow logging."""
