@@ -1,0 +1,192 @@
+"""Pre-tuned learners from several families. Mixing families gains more than tuning one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..recipe import Choice, Recipe
+from ..technique import Size
+from .lanes import Lane
+from .rules import Rules
+from .trials import Proposal, Trial, relevance
+
+CORE = 0.05
+"""The promise of the learners that run before any minor experiment."""
+QUICK_RATE = 0.15
+_TREE_JUDGES = ("lightgbm", "catboost", "extra_trees", "random_forest", "tree")
+_LINEAR_JUDGES = ("logistic", "ridge", "elastic_net", "lasso", "linear", "lda", "knn", "svm", "kernel", "mlp")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    code: str
+    promise: float
+    share: float = 0.0
+    """For a learner that fills the time it is given: its share of the search, refit included."""
+    params: Callable[[Size], dict[str, Any]] = lambda size: {}
+    steps: Sequence[tuple[str, str]] = ()
+    plain: bool = False
+    """Without the constructed columns, which makes its errors differ from the others'."""
+
+
+def _network(size: Size) -> dict[str, Any]:
+    if size.outputs > 8:
+        return {"width": 256, "bins": 0, "dropout": 0.2, "learning_rate": 0.01, "decay": 0.05, "epochs": 120}
+    if size.rows < 4000:
+        return {"dropout": 0.3, "decay": 1.0, "learning_rate": 0.002, "epochs": 80}
+    return {"dropout": 0.0, "decay": 0.3, "epochs": 40}
+
+
+def _other_network(size: Size) -> dict[str, Any]:
+    if size.outputs > 8:
+        return {"width": 320, "bins": 0, "dropout": 0.25, "learning_rate": 0.008, "decay": 0.03, "epochs": 120}
+    return {"bins": 3, "depth": 3, "width": 96, "dropout": 0.05, "decay": 0.5, "learning_rate": 0.004, "epochs": 50}
+
+
+def _leaves(size: Size) -> int:
+    return int(np.clip(size.rows**0.5 / 4, 8, 255))
+
+
+ENTRIES = (
+    Entry("lightgbm", CORE, 0.15, lambda size: {"num_leaves": _leaves(size), "feature_fraction": 0.4, "max_bin": 511}),
+    Entry("mlp", CORE, 0.15, _network),
+    Entry("catboost", CORE, 0.17),
+    Entry("kernel", CORE, steps=[("scale", "quantile")]),
+    Entry(
+        "lightgbm",
+        0.02,
+        0.1,
+        lambda size: {"extra_trees": True, "num_leaves": _leaves(size), "feature_fraction": 0.8, "min_data_in_leaf": 5},
+    ),
+    Entry("lightgbm", 0.015, 0.1, lambda size: {"num_leaves": 6, "feature_fraction": 0.3, "max_bin": 1023}, plain=True),
+    Entry("mlp", 0.02, 0.15, _other_network, [("scale", "quantile")]),
+    Entry("extra_trees", 0.01, 0.07),
+    Entry("catboost", 0.008, 0.15, lambda size: {"depth": 4 if size.rows < 5000 else 8}, plain=True),
+    Entry("kernel", 0.004, params=lambda size: {"rotate": True, "width": 4.0}, steps=[("construct", "splines")]),
+    Entry("random_forest", 0.002, 0.07),
+)
+
+
+def openers(rules: Rules) -> list[Recipe]:
+    """A quick tree learner and a quick linear one, as far as the user allows them."""
+    allowed = rules.learners()
+    own = [code for code in allowed if code not in (*_TREE_JUDGES, *_LINEAR_JUDGES, "anomaly")]
+    firsts = [[code for code in codes if code in allowed][:1] for codes in (_TREE_JUDGES, (*_LINEAR_JUDGES, *own))]
+    recipes = [rules.complete(Recipe((allowed[code],))) for code in [*firsts[0], *firsts[1]] or list(allowed)[:1]]
+    quick = {"learning_rate": QUICK_RATE, **({"num_leaves": 12} if len(rules.rows) < 2000 else {})}
+    return [r.tuned(**quick) if r.learner.code == "lightgbm" and not r.learner.params else r for r in recipes]
+
+
+class Portfolio:
+    def __init__(self, rules: Rules, size: Size, folds: int, supply: float, refit: float) -> None:
+        """`supply` is the search's seconds of one core; `refit` what a refit costs in fits of one fold."""
+        self.rules, self.size, self.folds, self.supply, self.refit = rules, size, folds, supply, refit
+        allowed = rules.learners()
+        self._learners = allowed
+        self._entries = [entry for entry in ENTRIES if entry.code in allowed and not allowed[entry.code].params]
+        listed = {entry.code for entry in self._entries}
+        asked = [code for code, c in allowed.items() if rules.is_forced("train", code) or c in rules.offered]
+        self._entries += [Entry(code, CORE if code in asked else 0.0007) for code in allowed if code not in listed]
+        self._ran: dict[Entry, float] = {}
+        """The loss of the lane when each entry last ran."""
+        self._open: dict[Proposal, tuple[Entry, float]] = {}
+
+    def proposals(self, lanes: Sequence[Lane], trials: Sequence[Trial]) -> Iterator[Proposal]:
+        self._open = {}
+        lowest = min(trial.loss for trial in trials)
+        for entry in self._entries:
+            linear = self._learners[entry.code].technique.family == "linear"
+            lane = next((lane for lane in lanes if lane.on_trees != linear), lanes[0])
+            own = [trial.loss for trial in trials if trial.recipe.learner.code == entry.code]
+            if entry in self._ran:
+                # The lane has gained since, so the entry may be worth running again.
+                promise = (self._ran[entry] - lane.best.loss) / (abs(lowest) + 1e-12) * (entry.promise == CORE)
+            else:
+                promise = entry.promise
+            if own and promise != CORE:
+                promise *= relevance(min(own), lowest) * (2 if min(own) == lowest else 1)
+            if promise > 0:
+                proposal = self._propose(entry, lane, lanes, promise, leading=lane.best.loss <= lowest)
+                self._open[proposal] = entry, lane.best.loss
+                yield proposal
+        yield from self._wrappers(trials)
+
+    def start(self, proposal: Proposal) -> None:
+        if proposal in self._open:
+            entry, loss = self._open[proposal]
+            self._ran[entry] = loss
+
+    def _propose(self, entry: Entry, lane: Lane, lanes: Sequence[Lane], promise: float, leading: bool) -> Proposal:
+        learner = Choice("train", entry.code, entry.params(self.size) | self._learners[entry.code].params)
+        recipe = self.rules.complete(Recipe().plus(*self._inherited(entry, learner, lane, lanes), learner))
+        steps = sum(lane.best.outcome.step_seconds) * (recipe.chain != lane.best.recipe.chain)
+        least = learner.technique.cost(self.size._replace(columns=self.size.columns + 5)) * self.folds
+        if not entry.share:
+            return Proposal(recipe, "train", entry.code, lane.best, promise, steps + least)
+        share = entry.share
+        if self.size.outputs > 8:
+            # Boosting grows a tree for each class, where a network only grows its last layer.
+            share *= 2.2 if entry.code == "mlp" else 0.6
+        elif len(lanes) == 1 and lane.opener.outcome.hurried and entry is ENTRIES[0]:
+            share = 0.6
+        allowance = share * self.supply * self.folds / (self.folds + self.refit)
+        if entry.code in ("lightgbm", "catboost"):
+            rate, expected = self._pace(entry, lane, allowance)
+            return Proposal(
+                recipe.tuned(learning_rate=rate),
+                "train",
+                entry.code,
+                lane.best,
+                promise,
+                allowance,
+                max(least, 0.7 * expected),
+            )
+        return Proposal(
+            recipe, "train", entry.code, lane.best, promise, allowance, max(least, min(3 * least, allowance / 2))
+        )
+
+    def _pace(self, entry: Entry, lane: Lane, allowance: float) -> tuple[float, float]:
+        """The lowest learning rate at which boosting should converge in time, and the seconds it would then take."""
+        quick = lane.best.outcome.fit_seconds * (3 if lane.best.outcome.hurried else 1)
+        params = entry.params(self.size)
+        slowness = 4.0 if entry.code == "catboost" else 2.0 if params.get("extra_trees") or entry.plain else 1.1
+        floor = 0.04 if entry.code == "catboost" else 0.02
+        work = QUICK_RATE * quick * slowness
+        rate = round(float(np.clip(work / allowance, floor, 0.15)), 2)
+        return rate, min(work / rate, allowance)
+
+    def _inherited(self, entry: Entry, learner: Choice, lane: Lane, lanes: Sequence[Lane]) -> list[Choice]:
+        """The steps that the lanes found useful and that suit this learner."""
+        family = learner.technique.family
+        if family == lane.best.recipe.learner.technique.family and not entry.plain:
+            steps = list(lane.best.recipe.chain)
+        else:
+            steps = [c for c in lane.best.recipe.chain if c.code in lane.gains and c.stage in ("construct", "encode")]
+            steps = [c for c in steps if c.technique.slot is None]
+        if entry.plain:
+            steps = [
+                c
+                for c in steps
+                if c.code in ("trend_season", "lags", "derived", "date_parts", "category_pairs", "as_category")
+            ]
+            if any(c.code == "trend_season" for c in steps):
+                steps += [c for c in lane.best.recipe.chain if c.code == "log_target"]
+        for other in lanes:
+            gained = [c for c in other.best.recipe.chain if c.code in other.gains and not other.on_trees]
+            wanted = ("text", "select") if family == "smooth" else ("text",)
+            steps += [
+                c for c in gained if c.stage in wanted or (family == "smooth" and c.code in ("log_target", "log_skew"))
+            ]
+        extra = [*entry.steps, *([("impute", "indicator")] if family == "smooth" else [])]
+        return steps + [
+            c for stage, code in extra if stage not in self.rules.forced and (c := self.rules.option(stage, code))
+        ]
+
+    def _wrappers(self, trials: Sequence[Trial]) -> Iterator[Proposal]:
+        tree = next((t for t in trials if t.recipe.learner.code == "tree" and not t.recipe.wrapper), None)
+        for choice in self.rules.options("ensemble") if tree and "ensemble" not in self.rules.forced else ():
+            if tree and choice.technique.slot == "wrapper":
+                cost = choice.technique.cost(self.size) * self.folds
+                yield Proposal(tree.recipe.plus(choice), "ensemble", choice.code, tree, 0.0007, cost)

@@ -1,0 +1,122 @@
+"""One deadline for everything: which trials there is time for, given the refit and scoring that must follow."""
+
+import math
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..lab import Order
+from ..rows import Rows
+from ..scoring import Judge
+from ..splits import Split
+from ..technique import Size
+from .combining import Pool, blend, shortlist
+from .trials import Proposal, Trial
+
+MORE_ROUNDS = 0.5
+"""Boosting rounds grow with the rows to this power."""
+
+
+class Timetable:
+    def __init__(
+        self,
+        rows: Rows,
+        splits: Sequence[Split],
+        final_rows: int,
+        slots: int,
+        budget: float,
+        deadline: float,
+        refits: float = 1,
+    ) -> None:
+        """`budget` sizes the trials and `deadline` stops them, so that a resumed run proposes what the first did."""
+        self.folds, self.slots, self.deadline = len(splits), slots, deadline
+        self.fold_rows = float(np.mean([len(split.train) for split in splits]))
+        self.growth = final_rows / self.fold_rows
+        self._tested = (final_rows - len(rows)) / np.mean([len(split.held) for split in splits])
+        self._size = Size(int(self.fold_rows), max(len(rows.columns), 1), rows.outputs)
+        self.refits = refits
+        self.supply = max(budget, 1.0) * slots
+        """The seconds of one core that the search and the refit share."""
+        self.refit_ratio = refits * self.growth**1.3
+        self.started: dict[Proposal, float] = {}
+        self._members: list[Trial] = []
+        self._began = self._reviewed = time.monotonic()
+        self._review_seconds = 0.0
+
+    @property
+    def left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    @property
+    def progress(self) -> float:
+        return (time.monotonic() - self._began) / max(self.deadline - self._began, 1e-9)
+
+    def finishing_cost(self, trial: Trial) -> float:
+        """The seconds of one core to refit a trial's recipe."""
+        outcome, cost = trial.outcome, trial.recipe.learner.technique.cost
+        larger = self._size._replace(rows=int(self._size.rows * self.growth))
+        growth = max(self.growth, cost(larger) / (cost(self._size) or 1))
+        growth *= self.growth**MORE_ROUNDS * 0.9 if "rounds" in outcome.settled[0] else 1
+        return self.refits * (outcome.fit_seconds * growth + sum(outcome.step_seconds) * self.growth) / self.folds
+
+    def finishing(self, members: Sequence[Trial], extra: Sequence[float] = ()) -> float:
+        """The wall time to blend, score and refit these members, and others that would cost `extra`."""
+        costs = [*(self.finishing_cost(trial) for trial in members), *extra]
+        loads = [0.0] * self.slots
+        for cost in sorted(costs, reverse=True):
+            loads[loads.index(min(loads))] += 1.15 * cost + 0.1
+        scoring = sum(t.outcome.predict_seconds * self._tested + 0.15 * sum(t.outcome.step_seconds) for t in members)
+        return max(loads) + scoring / min(self.slots, self.folds)
+
+    def review(self, candidates: Sequence[Trial], judge: Judge) -> None:
+        """Guess the blend's members again, as often as takes a fortieth of the time."""
+        now = time.monotonic()
+        if not candidates:
+            return
+        if now - self._reviewed < 40 * self._review_seconds:
+            newest = max(candidates, key=lambda trial: self.started[trial.proposal])
+            fresh = [t for t in {candidates[0], newest} if t not in self._members and t.loss <= candidates[:4][-1].loss]
+            self._members += fresh
+            return
+        trials = shortlist(candidates)
+        some = np.arange(0, len(judge.y), 1 + len(judge.y) // 4000)
+        weights = blend(Pool.of(trials, judge).take(some), rounds=8).weights
+        self._members = [trial for trial, weight in zip(trials, weights, strict=True) if weight]
+        self._reviewed = time.monotonic()
+        self._review_seconds = self._reviewed - now
+
+    def _blending(self) -> float:
+        return 0.2 + 8 * self._review_seconds
+
+    def open(self, proposal: Proposal, first: bool) -> Order | None:
+        """An order for an opening trial. The very first always runs, however little time there is."""
+        seconds = 0.08 * self.supply / self.folds
+        if first:
+            least = proposal.cost / self.folds
+            share = max(self.left, 0) / (math.ceil(self.folds / self.slots) + self.refit_ratio)
+            # Where even a quick fit is dear, the first learner is the only one, and may take all the time.
+            return Order(proposal.recipe, share * 0.85 if least > seconds else min(seconds, share))
+        if proposal.cost > 0.15 * self.supply or proposal.cost / self.slots > self.left / 3:
+            return None
+        return Order(proposal.recipe, 1.5 * seconds, self.deadline - self.left / 4)
+
+    def admit(self, proposal: Proposal, running: Sequence[Proposal]) -> Order | None:
+        """An order for the proposal, with less time than it asks for if need be; or None if it cannot finish."""
+        now = time.monotonic()
+        width = min(self.slots, self.folds)
+        queued = sum(max(0.2 * p.cost, p.cost - (now - self.started[p]) * width) for p in running)
+        pending = [self._refit_of(p.cost) for p in running if p.least and p.stage == "train"]
+        for cost in np.linspace(proposal.cost, min(proposal.least or proposal.cost, proposal.cost), 4):
+            likely = proposal.stage == "train" and proposal.promise > 0.003
+            after = self._blending() + self.finishing(self._members, [*pending, *[self._refit_of(cost)] * likely])
+            if max(cost / width, (cost + queued) / self.slots) + 0.1 < self.left - after:
+                if proposal.least and proposal.least > proposal.cost:
+                    return None
+                seconds = cost / self.folds * (1 if proposal.least else 2.5) + 0.05
+                # The margin lets the last fold of a slow trial end; the blend then drops what it cannot refit.
+                return Order(proposal.recipe, float(seconds), self.deadline - 0.85 * after)
+        return None
+
+    def _refit_of(self, cost: float) -> float:
+        return 0.8 * cost / self.folds * self.refit_ratio
