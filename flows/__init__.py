@@ -1,1 +1,21 @@
-"""Prefect flows."""
+"""Prefect flows, to call or to nest in one's own."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ..home import switch_off_telemetry
+
+switch_off_telemetry()
+
+if TYPE_CHECKING:
+    from .prediction import predict
+    from .training import train
+
+_MODULES = {"train": "training", "predict": "prediction", "retrain": "retraining", "diagnose": "diagnosing"}
+__all__ = ["predict", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)

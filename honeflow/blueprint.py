@@ -13,6 +13,7 @@ from scipy.special import softmax
 from .decision import Decision, Stored, logs
 from .documents import read_yaml, validated
 from .fitting import Pipeline
+from .imports import is_import_path
 from .recipe import Recipe
 from .rows import Rows
 
@@ -49,6 +50,10 @@ class Blueprint(Stored):
     @property
     def recipes(self) -> list[Recipe]:
         return [Recipe.read(member.recipe) for member in self.members]
+
+    @property
+    def import_paths(self) -> list[str]:
+        return [choice.code for recipe in self.recipes for choice in recipe.choices if is_import_path(choice.code)]
 
     def combine(self, predictions: Sequence[np.ndarray]) -> np.ndarray:
         weights = np.array([member.weight for member in self.members])

@@ -139,6 +139,12 @@ class Metric:
             return value
         return -value if self.name.startswith("neg_") else 1 - value
 
+    def trivial_labels(self, rates: np.ndarray) -> np.ndarray:
+        """The one answer that serves best when only the class rates are known."""
+        classes = rates.shape[1]
+        always = np.eye(classes)[:, None, :] * rates[0][None, :, None]
+        return np.full(len(rates), self.guide(always).argmax() if classes > 1 else 0)
+
     def value_of(self, loss: float) -> float:
         return self.loss(loss)
 

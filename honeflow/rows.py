@@ -130,13 +130,11 @@ class Rows:
             levels={name: labels for name, labels in self.levels.items() if name not in gone},
         )
 
-    def to_frame(self) -> pd.DataFrame:
-        """The columns as a table that people can read."""
-        labelled = {
-            name: pd.Categorical.from_codes(self.columns[name], pd.Index(labels))
-            for name, labels in self.levels.items()
-        }
-        return pd.DataFrame({**self.columns, **labelled, **self.texts}, index=pd.RangeIndex(len(self)))
+    def readable(self, name: str) -> np.ndarray:
+        """A column with labels in place of codes, or all blank if these rows lack it."""
+        if name in self.levels:
+            return np.array([*map(str, self.levels[name]), None], dtype=object)[self.columns[name]]
+        return self.texts[name] if name in self.texts else self.columns.get(name, np.full(len(self), np.nan))
 
 
 @dataclass(frozen=True)

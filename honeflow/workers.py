@@ -30,6 +30,7 @@ class Workers:
     """Runs jobs one after another in this process. A job takes `seconds` and `threads` as keywords."""
 
     slots = 1
+    remote = False
 
     def __init__(self, threads: int = 1) -> None:
         self.threads = threads
@@ -130,3 +131,15 @@ class Processes(Workers):
         self._waiters.shutdown(cancel_futures=True)
         while not self._idle.empty():
             self._idle.get().kill()
+
+
+_spare: list[Processes] = []
+
+
+def start_early() -> None:
+    """Start the processes now, so that they load their libraries while this one loads its own."""
+    _spare.append(Processes(usable_cores()))
+
+
+def processes() -> Processes:
+    return _spare.pop() if _spare else Processes(usable_cores())

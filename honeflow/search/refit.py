@@ -13,7 +13,7 @@ from ..recipe import Recipe
 from ..rows import Rows
 from ..workers import OutOfTimeError, Workers
 from .selection import Selection
-from .timetable import Timetable
+from .timetable import OVERTIME, Timetable
 
 
 def _predict_each(pipelines: list[Pipeline], rows: Rows, *, seconds: float, threads: int) -> np.ndarray:
@@ -35,11 +35,11 @@ def predict_by_folds(selection: Selection, rows: Rows, workers: Workers) -> np.n
 
 def refit(selection: Selection, lab: Lab, timetable: Timetable | None = None) -> Ensemble:
     """Fit each member on the lab's rows. One that the timetable has no room for keeps its fold models."""
-    members, deadline = selection.members, timetable.deadline + 1.0 if timetable else math.inf
-    costs = [timetable.finishing_cost(trial) / timetable.refits if timetable else 0.0 for trial in members]
+    members, deadline = selection.members, timetable.deadline + OVERTIME if timetable else math.inf
+    costs = [timetable.refit_cost(trial) if timetable else 0.0 for trial in members]
 
     def fit(index: int, recipe: Recipe) -> tuple[Recipe, list[Pipeline]] | None:
-        if not selection.blueprint.members[index].refit or (timetable and costs[index] > max(timetable.left, 0) + 1.0):
+        if not selection.blueprint.members[index].refit or (timetable and not timetable.can_refit(costs[index])):
             return None
         try:
             outcome = lab.run(Order(recipe, deadline=deadline))

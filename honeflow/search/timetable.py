@@ -12,10 +12,21 @@ from ..scoring import Judge
 from ..splits import Split
 from ..technique import Size
 from .combining import Pool, blend, shortlist
+from .folds import quick_fit_seconds, size_of
 from .trials import Proposal, Trial
 
 MORE_ROUNDS = 0.5
 """Boosting rounds grow with the rows to this power."""
+OVERTIME = 0.8
+"""Seconds past the deadline that a refit may take; the margin of whoever sets the deadline allows for them."""
+
+
+def refits_for(rows: Rows, budget: float, cores: int) -> int:
+    """Where even one quick fit is dear, a longer fit gains more than a second one on a few more rows.
+
+    Forward in time there is always a refit, since the rows left out are the most recent.
+    """
+    return int(rows.layout.times is not None or quick_fit_seconds(size_of(rows)) < 0.06 * budget * cores or len(rows) < 200_000)
 
 
 class Timetable:
@@ -52,17 +63,20 @@ class Timetable:
     def progress(self) -> float:
         return (time.monotonic() - self._began) / max(self.deadline - self._began, 1e-9)
 
-    def finishing_cost(self, trial: Trial) -> float:
+    def refit_cost(self, trial: Trial) -> float:
         """The seconds of one core to refit a trial's recipe."""
         outcome, cost = trial.outcome, trial.recipe.learner.technique.cost
         larger = self._size._replace(rows=int(self._size.rows * self.growth))
         growth = max(self.growth, cost(larger) / (cost(self._size) or 1))
         growth *= self.growth**MORE_ROUNDS * 0.9 if "rounds" in outcome.settled[0] else 1
-        return self.refits * (outcome.fit_seconds * growth + sum(outcome.step_seconds) * self.growth) / self.folds
+        return (outcome.fit_seconds * growth + sum(outcome.step_seconds) * self.growth) / self.folds
+
+    def can_refit(self, cost: float) -> bool:
+        return bool(self.refits) and cost < max(self.left, 0) + OVERTIME
 
     def finishing(self, members: Sequence[Trial], extra: Sequence[float] = ()) -> float:
         """The wall time to blend, score and refit these members, and others that would cost `extra`."""
-        costs = [*(self.finishing_cost(trial) for trial in members), *extra]
+        costs = [*(self.refits * self.refit_cost(trial) for trial in members), *extra]
         loads = [0.0] * self.slots
         for cost in sorted(costs, reverse=True):
             loads[loads.index(min(loads))] += 1.15 * cost + 0.1

@@ -1,0 +1,58 @@
+"""The `honeflow` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from ..errors import HoneflowError, InputError
+from ..home import home_path, switch_off_telemetry
+from . import data, models, training
+
+app = typer.Typer(
+    help="Improve a model on tabular data by evidence.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (data.init, data.check, training.train, models.predict, models.evaluate, models.models, models.promote, models.rollback):
+    app.command()(command)
+
+
+def _prepare_process() -> None:
+    switch_off_telemetry()
+    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
+    if not os.environ.get("PREFECT_API_URL"):
+        os.environ.setdefault("PREFECT_HOME", str(home_path() / "prefect-home"))
+    logging.captureWarnings(True)
+    logging.getLogger("py.warnings").disabled = True
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The libraries make millions of lasting objects at import, which the collector would walk again and again.
+    gc.set_threshold(200_000, 20, 100)
+    # Users' own classes are found beside their configuration, as `python -m` would find them.
+    sys.path.append(os.getcwd())  # noqa: PTH109
+
+
+def _run() -> int:
+    try:
+        app()
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 0
+    except HoneflowError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except OSError as error:
+        print(f"Error: {error}", file=sys.stderr)
+    return 1
+
+
+def main() -> None:
+    _prepare_process()
+    sys.exit(_run())

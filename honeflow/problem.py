@@ -1,0 +1,79 @@
+"""A dataset as the search takes it: the rows to learn from, their folds, the metric, and the sealed rows apart."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .config import Config
+from .errors import InputError, did_you_mean
+from .metrics import Metric, find_metric
+from .rows import Roles, Rows, Vocabulary
+from .search.folds import plan_folds
+from .splits import Split
+from .tables.dataset import Dataset
+
+
+def cost_matrix(costs: dict[str, dict[str, float]] | None, labels: list[str]) -> np.ndarray | None:
+    if costs is None:
+        return None
+    if not labels:
+        raise InputError("`costs` is for classification, and this target is a number.")
+    # YAML turns the labels yes and no into booleans.
+    spellings = {"yes": "true", "no": "false", "on": "true", "off": "false"}
+    places = {spellings.get(label.lower(), label.lower()): i for i, label in enumerate(labels)}
+
+    def place(label: str) -> int:
+        key = spellings.get(label.lower(), label.lower())
+        if key not in places:
+            raise InputError(f'`costs` names "{label}", which is not a label. {did_you_mean(label, labels)}')
+        return labels.index(label) if label in labels else places[key]
+
+    matrix = 1 - np.eye(len(labels))
+    for truth, row in costs.items():
+        for predicted, cost in row.items():
+            matrix[place(truth), place(predicted)] = cost
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    dataset: Dataset
+    config: Config
+    cores: int
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.of(self.dataset.frame, Roles(self.config.time, self.config.group, self.config.keep))
+
+    @cached_property
+    def everything(self) -> Rows:
+        """Sealed rows included: for the final fit, after they are scored."""
+        data = self.dataset
+        rows = self.vocabulary.rows(data.frame)
+        return replace(rows, layout=data.layout, labels=data.y, weight=data.weight, n_classes=len(data.target.labels))
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The rows that the search may see."""
+        return self.everything.take(np.flatnonzero(~self.dataset.sealed))
+
+    def unseal(self) -> Rows:
+        return self.everything.take(np.flatnonzero(self.dataset.sealed))
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        return plan_folds(self.rows, self.config, self.config.seed, self.cores)
+
+    @cached_property
+    def held(self) -> np.ndarray:
+        """For each out-of-fold prediction, its row in the dataset."""
+        return np.flatnonzero(~self.dataset.sealed)[np.concatenate([split.held for split in self.splits])]
+
+    @cached_property
+    def metric(self) -> Metric:
+        labels, columns = self.dataset.target.labels, self.dataset.frame.shape[1]
+        metric = find_metric(self.config.metric, len(labels), columns, cost_matrix(self.config.costs, labels))
+        if metric.name == "rmsle" and self.dataset.y.min() < 0:
+            raise InputError(f'rmsle needs a target of 0 or more, and "{self.config.target}" has negative values.')
+        return metric

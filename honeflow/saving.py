@@ -1,0 +1,157 @@
+"""A model as a folder, without pickle: JSON for the decisions, and skops for the fitted pipelines."""
+
+import copy
+import dataclasses
+import json
+import zipfile
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from .blueprint import Blueprint, Ensemble
+from .config import Config, import_paths
+from .documents import read_yaml
+from .errors import InputError
+from .fitting import Pipeline
+from .imports import imported, is_import_path
+from .model import Model
+from .rows import Roles, Vocabulary
+from .steps import Step
+from .tables.merging import JoinPlan
+from .tables.schema import Schema
+from .tables.target import Target
+
+FORMAT = 1
+LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "lightgbm", "catboost", "skops")
+_OURS = {
+    "fitting": "Pipeline",
+    "steps": "Affine Apply Categorise Compute Derive Drop Lookup Recode Spread",
+    "techniques.impute": "CarryForward FillFromDonors",
+    "techniques.neighbours": "Neighbours",
+    "techniques.resample": "Reweigh",
+    "techniques.scale": "Warp",
+    "techniques.target": "Detrend History LogTarget",
+    "techniques.text": "JoinTexts Project Stem Terms",
+    "learners.catboost": "CatBoost",
+    "learners.classic": "Estimator",
+    "learners.kernel": "Kernel",
+    "learners.lightgbm": "LightGBM",
+    "learners.linear": "Linear",
+    "learners.network": "Network",
+    "learners.wrappers": "Average",
+}
+ALLOWED = frozenset(
+    [f"{__package__}.{module}.{name}" for module, names in _OURS.items() for name in names.split()]
+    + ["numpy.dtype", "sklearn.impute._iterative._ImputerTriplet", "sklearn.tree._tree.Tree"]
+)
+"""Beside what skops itself trusts. These names and their fields are part of the format."""
+
+
+class _Manifest(BaseModel):
+    format: int
+    libraries: dict[str, str]
+    config: Config
+    joins: JoinPlan
+    columns: Schema
+    target: Target
+    levels: dict[str, list[str]]
+    blueprint: Blueprint
+
+
+def save(model: Model, folder: Path, project: Path) -> None:
+    """Paths under `project` are stored relative to it, so that the project can move."""
+    import skops.io
+
+    folder.mkdir(parents=True)
+    manifest = _Manifest(
+        format=FORMAT,
+        libraries={name: version(name) for name in LIBRARIES},
+        config=model.config.relative_to(project),
+        joins=model.joins.relative_to(project),
+        columns=model.schema,
+        target=model.target,
+        levels=model.vocabulary.levels,
+        blueprint=model.ensemble.blueprint,
+    )
+    (folder / "model.json").write_text(manifest.model_dump_json(), encoding="utf-8")
+    skops.io.dump(_bare(model.ensemble.pipelines, {}), folder / "pipelines.skops")
+    np.savez(folder / "seen.npz", rows=model.seen, entities=model.seen_entities)
+
+
+def _bare(value: Any, done: dict[int, Any]) -> Any:
+    """A copy without what steps and predictors have cached, in which shared steps are still shared."""
+    if isinstance(value, list):
+        return [_bare(item, done) for item in value]
+    if not isinstance(value, Step | Pipeline) and not hasattr(value, "__dataclass_fields__"):
+        return value
+    if id(value) not in done:
+        done[id(value)] = bare = copy.copy(value)
+        bare.__dict__.clear()
+        bare.__dict__.update({f.name: _bare(getattr(value, f.name), done) for f in dataclasses.fields(value)})  # pyright: ignore[reportArgumentType]
+    return done[id(value)]
+
+
+def load(folder: Path, project: Path | None = None, trusted: Iterable[str] = ()) -> Model:
+    """`trusted` are import paths that the loading user vouches for; nothing in the folder can add to them."""
+    import skops.io
+    from skops.io.exceptions import UntrustedTypesFoundException
+
+    try:
+        stored = json.loads((folder / "model.json").read_bytes())
+        _require_readable(stored, folder)
+        manifest = _Manifest.model_validate(stored)
+        allowed = ALLOWED | {_type_name(path) for path in trusted}
+        try:
+            pipelines = skops.io.load(folder / "pipelines.skops", trusted=list(allowed))
+        except UntrustedTypesFoundException:
+            raise _refusal(set(skops.io.get_untrusted_types(file=folder / "pipelines.skops")) - allowed) from None
+        with np.load(folder / "seen.npz") as seen:
+            rows, entities = seen["rows"], seen["entities"]
+    except (OSError, json.JSONDecodeError, zipfile.BadZipFile) as error:
+        raise InputError(f"The model in {folder} is damaged: {error}. Roll back, or train it again.") from None
+    base = project or Path.cwd()
+    config = manifest.config.anchored(base)
+    metric = config.metric or ""
+    if is_import_path(metric) and metric not in trusted:
+        config = config.model_copy(update={"metric": None})
+    vocabulary = Vocabulary(manifest.levels, Roles(config.time, config.group, config.keep))
+    ensemble = Ensemble(manifest.blueprint, pipelines)
+    return Model(config, manifest.joins.anchored(base), manifest.columns, manifest.target, vocabulary, ensemble, rows, entities)
+
+
+def _type_name(path: str) -> str:
+    kind = imported(path)
+    return f"{kind.__module__}.{kind.__name__}" if isinstance(kind, type) else path
+
+
+def _refusal(unknown: set[str]) -> InputError:
+    return InputError(
+        f"The model holds types outside the allow-list, so it is not loaded: {', '.join(sorted(unknown))}. "
+        "If you trust them, list them under `trusted` in your honeflow.yaml."
+    )
+
+
+def _require_readable(stored: dict[str, Any], folder: Path) -> None:
+    rebuild = "or rebuild the model with `honeflow train --recipe recipe.yaml`, from its run's artifacts."
+    if stored["format"] > FORMAT:
+        raise InputError(f"The model has format {stored['format']}, and this honeflow reads {FORMAT}. Upgrade it, {rebuild}")
+    saved, installed = stored["libraries"]["scikit-learn"], version("scikit-learn")
+    if saved.split(".")[:2] != installed.split(".")[:2]:
+        with zipfile.ZipFile(folder / "pipelines.skops") as archive:
+            if b'"sklearn.' in archive.read("schema.json"):
+                raise InputError(f"The model needs scikit-learn {saved}, and {installed} is installed. Install that, {rebuild}")
+
+
+def locally_trusted(project: Path) -> list[str]:
+    """The import paths that the user's own honeflow.yaml names."""
+    file = project / "honeflow.yaml"
+    return import_paths(read_yaml(file)) if file.exists() else []
+
+
+def _load_pyfunc(path: str) -> Model:
+    """MLflow's entry point."""
+    return load(Path(path), trusted=locally_trusted(Path.cwd()))

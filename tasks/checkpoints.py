@@ -1,0 +1,91 @@
+"""Checkpoints, named by what they were made from, so that none is ever served stale."""
+
+import hashlib
+import inspect
+import pickle
+import re
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .. import rows as library
+from ..home import atomically, home
+from ..imports import imported, is_import_path
+from ..recipe import Choice
+from ..rows import Rows
+from ..saving import LIBRARIES
+
+SHOWN_ROWS = 20_000
+"""A Parquet checkpoint is for people to open, and holds this many rows at most."""
+
+
+def digest(*parts: Any) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        numeric = isinstance(part, np.ndarray) and part.dtype != object
+        hasher.update(np.ascontiguousarray(part).data if numeric else repr(part).encode(errors="backslashreplace"))
+        hasher.update(b"|")
+    return hasher.hexdigest()[:16]
+
+
+@cache
+def code_version() -> str:
+    sources = sorted([*Path(library.__file__).parent.rglob("*.py"), *Path(__file__).parent.glob("*.py")])
+    return digest(*(path.read_bytes() for path in sources), *map(version, (*LIBRARIES, "imbalanced-learn")))
+
+
+def rows_digest(rows: Rows) -> str:
+    texts = [pd.util.hash_array(texts) for texts in rows.texts.values()]
+    layout = rows.layout
+    described = list(rows.columns), list(rows.texts), rows.levels, rows.dates, rows.roles, rows.n_classes, layout.gap
+    return digest(described, *rows.columns.values(), *texts, rows.labels, rows.weight, layout.groups, layout.times)
+
+
+def choice_digest(choice: Choice) -> str:
+    """The user's own class counts with the file that defines it."""
+    source = is_import_path(choice.code) and getattr(inspect.getmodule(imported(choice.code)), "__file__", None)
+    return digest(choice.key, Path(source).read_bytes() if source else None)
+
+
+class Checkpoints:
+    """The folder for one model's name, one state of the data and one version of the code."""
+
+    def __init__(self, name: str, data_digest: str, fresh: bool) -> None:
+        self.folder = home("checkpoints", name, digest(data_digest, code_version()))
+        self.folder.touch()
+        self._fresh = fresh
+        self._written: set[Path] = set()
+
+    def _path(self, stage: str, name: str) -> Path:
+        (self.folder / stage).mkdir(parents=True, exist_ok=True)
+        return self.folder / stage / re.sub(r"[^\w.-]", "_", name)
+
+    def read(self, stage: str, name: str) -> Any:
+        """What was stored, or None if it is absent or damaged. A fresh run reads only what it wrote itself."""
+        path = self._path(stage, f"{name}.pickle")
+        if not path.exists() or (self._fresh and path not in self._written):
+            return None
+        try:
+            return pickle.loads(path.read_bytes())
+        except (pickle.UnpicklingError, EOFError, OSError):
+            return None
+
+    def write(self, stage: str, name: str, fitted: Any) -> None:
+        with atomically(path := self._path(stage, f"{name}.pickle")) as draft, draft.open("wb") as file:
+            pickle.dump(fitted, file, protocol=5)
+        self._written.add(path)
+
+    def show(self, stage: str, name: str, table: pd.DataFrame | pa.Table) -> Path:
+        if isinstance(table, pd.DataFrame):
+            head = table.head(SHOWN_ROWS)
+            mixed = {column: "string" for column, dtype in head.dtypes.items() if dtype == np.dtype(object)}
+            table = pa.Table.from_pandas(head.astype(mixed), preserve_index=False, nthreads=1)
+        with atomically(path := self._path(stage, f"{name}.parquet")) as draft:
+            pq.write_table(table.slice(0, SHOWN_ROWS), draft, use_dictionary=False, write_statistics=False)
+        return path

@@ -1,0 +1,71 @@
+"""What the tasks of one flow run share: the clock, the workers and the MLflow run."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from prefect.runtime import flow_run
+
+from ..config import Config
+from ..problem import Problem
+from ..rows import Rows
+from ..splits import Split
+from ..workers import Workers, processes, usable_cores
+from .checkpoints import Checkpoints
+from .fitting import RecordedLab
+from .tracking import Tracker, tracked
+
+_LARGE = 20_000_000
+"""Cells beyond which a copy of the table for each worker costs more than it gains."""
+
+
+@dataclass
+class Job:
+    config: Config
+    began: float
+    """On the clock of `time.monotonic`."""
+    tracker: Tracker
+    workers: Workers
+    fresh: bool
+    data_digest: str = ""
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.began
+
+    @property
+    def cores(self) -> int:
+        return self.workers.slots * self.workers.threads
+
+    @cached_property
+    def checkpoints(self) -> Checkpoints:
+        assert self.data_digest, "the data must be loaded first"
+        return Checkpoints(self.config.model_name, self.data_digest, self.fresh)
+
+    def suit(self, problem: Problem) -> None:
+        """Fit a very large table in this process, one fit at a time on all cores."""
+        if problem.dataset.frame.size > _LARGE and not self.workers.remote:
+            self.workers.close()
+            self.workers = Workers(threads=usable_cores())
+
+    def lab(self, rows: Rows, splits: Sequence[Split], metric: str) -> RecordedLab:
+        return RecordedLab(rows, splits, self.workers, self.config.seed, metric, self.checkpoints)
+
+
+@contextmanager
+def open_job(
+    config: Config, title: str, *, fresh: bool = False, dask: str | None = None, started: float | None = None
+) -> Iterator[Job]:
+    """`started` is when the command began, by `time.time`, if that was before this flow."""
+    began = time.monotonic() - (time.time() - started if started else 0)
+    if dask:
+        from .cluster import Cluster
+
+        workers: Workers = Cluster(dask)
+    else:
+        workers = processes()
+    tags = {"honeflow.command": title, "prefect.flow_run": str(flow_run.id)}
+    with closing(workers), tracked(config.model_name, f"{title} {time.strftime('%Y-%m-%d %H:%M')}", tags) as tracker:
+        yield Job(config, began, tracker, workers, fresh)

@@ -1,0 +1,180 @@
+"""Registered models: their versions, and the alias `champion`."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Mapping
+from importlib.metadata import requires, version
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from filelock import FileLock
+
+from .. import saving
+from ..errors import InputError, did_you_mean
+from ..home import home, project
+from ..model import Model
+from . import store
+from .tracking import Tracker, close_abandoned_runs
+
+if TYPE_CHECKING:
+    from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+
+CHAMPION = "champion"
+_IN_USE = "honeflow.in_use"
+_HISTORY = "honeflow.champions"
+_ORCHESTRATION = ("prefect", "typer", "uvicorn", "rich", "optuna", "matplotlib", "xlsxwriter")
+
+
+class Loaded(NamedTuple):
+    model: Model
+    version: int
+    run_id: str
+
+
+def names() -> list[str]:
+    client = store.client()
+    close_abandoned_runs(client)
+    return sorted(registered.name for registered in client.search_registered_models(max_results=1000))
+
+
+def find(name: str) -> "RegisteredModel | None":
+    from mlflow.exceptions import MlflowException
+
+    try:
+        return store.client().get_registered_model(name)
+    except MlflowException as error:
+        if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            return None
+        raise
+
+
+def require(name: str) -> "RegisteredModel":
+    if registered := find(name):
+        return registered
+    hint = did_you_mean(name, known) if (known := names()) else "Nothing has been trained here yet."
+    raise InputError(f'There is no model "{name}". {hint}')
+
+
+def versions(name: str) -> list["ModelVersion"]:
+    found = store.client().search_model_versions(f"name = '{require(name).name}'")
+    return sorted(found, key=lambda entry: int(entry.version))
+
+
+def champion(name: str) -> int | None:
+    registered = find(name)
+    return int(registered.aliases[CHAMPION]) if registered and CHAMPION in registered.aliases else None
+
+
+def resolve(name: str, number: int | None = None) -> "ModelVersion":
+    """That version, or the champion."""
+    entries = {int(entry.version): entry for entry in versions(name)}
+    number = champion(name) if number is None else number
+    if number is None:
+        raise InputError(f'"{name}" has no champion. Choose one with `honeflow promote {name} VERSION`.')
+    if number not in entries:
+        raise InputError(f'"{name}" has no version {number}. It has: {", ".join(map(str, entries))}.')
+    return entries[number]
+
+
+def load(name: str, number: int | None = None) -> Loaded:
+    entry, client = resolve(name, number), store.client()
+    close_abandoned_runs(client)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = client.download_artifacts(str(entry.run_id), "model/data/honeflow", scratch)
+        model = saving.load(Path(folder), project(), [*saving.locally_trusted(Path.cwd()), *_vouched_for()])
+    return Loaded(model, int(entry.version), str(entry.run_id))
+
+
+def _vouched_for() -> list[str]:
+    file = home() / "trusted.json"
+    return json.loads(file.read_bytes()) if file.exists() else []
+
+
+def vouch_for(paths: list[str]) -> None:
+    """Remember the classes that this user's own configuration named, so that their models load here."""
+    if paths:
+        with FileLock(home("locks") / "trusted.lock"):
+            (home() / "trusted.json").write_text(json.dumps(sorted({*paths, *_vouched_for()})), encoding="utf-8")
+
+
+def register(model: Model, tracker: Tracker, tags: Mapping[str, str]) -> int:
+    """Log the model to the run and make it a new version, which is not yet the champion."""
+    from mlflow.exceptions import MlflowException
+
+    name, client = model.config.model_name, store.client()
+    with tempfile.TemporaryDirectory() as scratch:
+        client.log_artifacts(tracker.run_id, str(_package(model, Path(scratch))), "model")
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    with _turn(name):
+        return int(client.create_model_version(name, f"{tracker.artifact_uri}/model", tracker.run_id, dict(tags)).version)
+
+
+def _package(model: Model, scratch: Path) -> Path:
+    """An MLflow model that carries honeflow's own code, since no index has it."""
+    import mlflow.pyfunc
+    from packaging.requirements import Requirement
+
+    saving.save(model, scratch / "honeflow", project())
+    code, ignored = scratch / "code" / "honeflow", shutil.ignore_patterns("__pycache__")
+    library = Path(saving.__file__).parent
+    shutil.copytree(library, code, ignore=ignored)
+    for layer in ("tasks", "flows", "cli"):
+        shutil.copytree(Path(__file__).parents[1] / layer, code / layer, ignore=ignored, dirs_exist_ok=True)
+    needed = [r.name for r in map(Requirement, requires("honeflow") or ()) if not r.marker and r.name not in _ORCHESTRATION]
+    mlflow.pyfunc.save_model(
+        scratch / "model",
+        loader_module=saving.__name__,
+        data_path=str(scratch / "honeflow"),
+        code_paths=[str(code)],
+        pip_requirements=[f"{name}=={version(name)}" for name in needed],
+    )
+    return scratch / "model"
+
+
+def _turn(name: str) -> FileLock:
+    return FileLock(home("locks") / f"{name}.registry.lock", is_singleton=True)
+
+
+def is_in_use(name: str) -> bool:
+    """Whether an experiment must not replace the champion."""
+    registered = find(name)
+    return bool(registered and CHAMPION in registered.aliases and (_IN_USE in registered.tags or store.shared_uri()))
+
+
+def mark_in_use(name: str, why: str) -> None:
+    store.client().set_registered_model_tag(require(name).name, _IN_USE, why)
+
+
+def _history(name: str) -> list[int]:
+    return json.loads(require(name).tags.get(_HISTORY, "[]"))
+
+
+def _crown(name: str, number: int, history: list[int]) -> None:
+    client = store.client()
+    client.set_registered_model_alias(name, CHAMPION, str(number))
+    client.set_registered_model_tag(name, _HISTORY, json.dumps(history[-200:]))
+
+
+def promote(name: str, number: int) -> int | None:
+    """Make that version the champion, and return the one it replaced."""
+    resolve(name, number)
+    with _turn(name):
+        before = champion(name)
+        _crown(name, number, [*_history(name), *([before] if before not in (None, number) else [])])
+    return before
+
+
+def rollback(name: str) -> tuple[int | None, int]:
+    """Go back to the previous champion; returns the version left and the version restored."""
+    with _turn(require(name).name):
+        before, existing = champion(name), {int(entry.version) for entry in versions(name)}
+        history = [number for number in _history(name) if number in existing]
+        if not history:
+            raise InputError(f'"{name}" has had no earlier champion. Choose one with `honeflow promote {name} VERSION`.')
+        _crown(name, history[-1], history[:-1])
+    return before, history[-1]

@@ -1,0 +1,98 @@
+"""The search, with each proposal run as tasks and logged as a child run; then the `blend` stage."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from ..blueprint import Blueprint
+from ..problem import Problem
+from ..recipe import Recipe
+from ..search.loop import explore
+from ..search.search import Brief, Search
+from ..search.selection import Selection, follow, select
+from ..search.timetable import Timetable, refits_for
+from ..search.trials import Failure, Trial
+from .job import Job
+from .progress import announce
+from .stage import stage
+
+_START_UP = 4.0
+_CLOSING = 2.6
+"""Seconds for what follows the last fit: the report, saving, registering and Prefect's records."""
+
+
+def timetable(job: Job, problem: Problem, refits: float = 1) -> Timetable:
+    budget, rows = job.config.budget, len(problem.dataset.y)
+    closing = _CLOSING + 0.01 * budget + 1e-6 * rows
+    return Timetable(
+        problem.rows,
+        problem.splits,
+        rows,
+        job.workers.slots,
+        budget - _START_UP - closing,
+        job.began + budget - closing,
+        refits * refits_for(problem.rows, budget, job.cores),
+    )
+
+
+def run_search(
+    job: Job,
+    problem: Problem,
+    schedule: Timetable,
+    joins: Mapping[str, list[str]] | None = None,
+    recipes: Sequence[Recipe] = (),
+    further: bool = True,
+) -> Search:
+    """Run the recipes and then, unless told to go no further, whatever the search proposes."""
+    metric = problem.metric
+    if not further:
+        schedule.deadline = math.inf
+    brief = Brief(problem.rows, problem.splits, metric, job.config, job.config.seed, joins or {}, recipes, further)
+    search = Search(brief, schedule)
+
+    def progress() -> str:
+        best = search.candidates[:1] or search.trials
+        score = f"; best {metric.name} {metric.value_of(best[0].loss):.5g} ({best[0].recipe.learner.code})" if best else ""
+        return f"{len(search.trials)} trials{score}"
+
+    def observe(result: Trial | Failure) -> None:
+        proposal = result.proposal
+        params = {"stage": proposal.stage, "technique": proposal.code, **_flat(proposal.recipe)}
+        title = f"{proposal.stage}: {proposal.code}"
+        if isinstance(result, Failure):
+            job.tracker.child(title, params, {}, result.reason)
+        else:
+            gain = proposal.against and proposal.against.loss - result.loss
+            figures = {f"validation_{metric.name}": metric.value_of(result.loss), "seconds": result.outcome.seconds}
+            job.tracker.child(title, params, {**figures, "gain": gain})
+        announce(proposal.stage, f"{proposal.code}; {progress()}")
+
+    announce("train")
+    explore(search, job.lab(problem.rows, problem.splits, metric.name), observe)
+    announce("search", progress(), done=True)
+    return search
+
+
+def _flat(recipe: Recipe) -> dict[str, object]:
+    stages = {choice.stage: ", ".join(c.code for c in recipe.choices if c.stage == choice.stage) for choice in recipe.choices}
+    return stages | {f"{c.code}.{name}": value for c in recipe.choices for name, value in c.params.items()}
+
+
+@stage("blend")
+def blend(job: Job, problem: Problem, search: Search, prescribed: Blueprint | None = None) -> Selection:
+    announce("blend")
+    selection = follow(search, prescribed) if prescribed else select(search)
+    job.checkpoints.show("blend", "out_of_fold", out_of_fold(problem, selection))
+    learners = ", ".join(dict.fromkeys(trial.recipe.learner.code for trial in selection.members))
+    announce("blend", f"{len(selection.members)} member{'s' * (len(selection.members) > 1)}: {learners}", done=True)
+    return selection
+
+
+def out_of_fold(problem: Problem, selection: Selection) -> pd.DataFrame:
+    data, held = problem.dataset, problem.held
+    table = pd.DataFrame({"row": data.source_rows[held], "truth": data.y[held], "prediction": selection.predicted[:, 0]})
+    if not data.target.labels:
+        return table
+    probabilities = {f"proba_{label}": selection.predicted[:, i] for i, label in enumerate(data.target.labels)}
+    return table.assign(truth=data.target.decode(data.y[held]), prediction=data.target.decode(selection.labels), **probabilities)
