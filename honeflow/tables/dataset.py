@@ -1,13 +1,25 @@
-"""The usable rows of the user's data, typed and ready to be split."""
+"""The usable rows of the user's data, typed, with the test rows sealed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
+from ..errors import InputError
 from ..findings import Finding
-from ..splits import Layout
+from ..splits import Layout, holdout
+from .cells import aligned, combined, key_hashes, require_columns
+from .dates import as_days
+from .inputs import Inputs, choose_inputs
+from .labels import read_labels, read_weights
+from .limits import LEAST_ROWS
+from .merging import JoinPlan, Merged
 from .schema import Schema
+from .seen import Prints, Seen, by_chance, contents
+from .settings import DataSettings
 from .target import Target
 
 
@@ -23,8 +35,89 @@ class Dataset:
     """True for the rows of the test set."""
     source_rows: np.ndarray
     """Each row's place among the data rows of the source, from 0."""
-    identity: np.ndarray
-    """A hash that is the same when this observation comes again in another file."""
+    copies: np.ndarray
+    """A number that rows with the same inputs share."""
+    seen: Seen
     schema: Schema
     target: Target
+    joins: JoinPlan
     findings: list[Finding]
+
+    def resealed(self, held: np.ndarray) -> Self:
+        return replace(self, sealed=np.isin(np.arange(len(self.y)), held))
+
+
+def build_dataset(merged: Merged, settings: DataSettings) -> Dataset:
+    raw, name = merged.frame, merged.tables.main.name
+    named = [settings.group, settings.id, settings.weight, *settings.keep]
+    require_columns(named, raw.columns, name)
+    side_columns = [f"{title}.{column}" for title, side in merged.tables.sides.items() for column in side.frame.columns]
+    require_columns([*settings.drop, *settings.types, *settings.placeholders], [*raw.columns, *side_columns], name)
+    labels = read_labels(raw, settings, merged.tables.corrections)
+    rows = np.flatnonzero(labels.usable)
+    if len(rows) < LEAST_ROWS:
+        raise InputError(f"{name} has {len(rows)} rows with a target, and honeflow needs at least {LEAST_ROWS}.")
+    raw = raw if labels.usable.all() else raw.iloc[rows].reset_index(drop=True)
+    inputs = choose_inputs(raw, settings, merged.plan, merged.tables.main.decimal)
+    copies = pd.factorize(contents(inputs.frame))[0]
+    layout = Layout(
+        len(rows),
+        labels.original[rows] if labels.target.labels else None,
+        _groups(raw, inputs, copies, settings),
+        _times(inputs, settings),
+        settings.gap,
+    )
+    if merged.tables.test_rows:
+        sealed = rows >= len(merged.frame) - merged.tables.test_rows
+        if not sealed.any() or (~sealed).sum() < LEAST_ROWS:
+            raise InputError(f'Both the data and the test file need rows with a value for "{settings.target}".')
+    else:
+        sealed = np.isin(np.arange(len(rows)), holdout(layout, settings.test_share, settings.seed).held)
+    y = labels.y[rows]
+    if np.ptp(y[~sealed]) == 0:
+        raise InputError(f'"{settings.target}" has only one value in the rows before the test rows, so there is nothing to learn.')
+    own, keys = _own(raw, inputs.frame, settings, merged.plan)
+    seen = Seen.of(prints(raw, inputs.frame, inputs.schema, settings, merged.plan), by_chance(own, keys))
+    findings = [*merged.findings, *labels.findings, *inputs.findings]
+    weight = read_weights(raw, settings)
+    return Dataset(inputs.frame, y, weight, layout, sealed, rows, copies, seen, inputs.schema, labels.target, merged.plan, findings)
+
+
+def _times(inputs: Inputs, settings: DataSettings) -> np.ndarray | None:
+    if inputs.times is None:
+        return None
+    times = as_days(inputs.times)
+    if blank := int(np.isnan(times).sum()):
+        raise InputError(f'"{settings.time}" is blank or unreadable in {blank:,} rows, which cannot be placed in time. Fill or remove them.')
+    return times
+
+
+def _groups(raw: pd.DataFrame, inputs: Inputs, copies: np.ndarray, settings: DataSettings) -> np.ndarray | None:
+    """Rows belong together if any chain of shared entities and copies connects them."""
+    own = np.arange(len(raw))
+    ties = [np.where(by_chance(inputs.frame), -1, copies)] if copies.max() + 1 < len(raw) else []
+    for name in filter(None, (settings.group, settings.id, *inputs.schema.entities)):
+        hashes = key_hashes(raw[name])
+        ties.append(np.where(hashes == 0, -1, pd.factorize(hashes)[0]))
+    if not ties:
+        return None
+    firsts = [np.where(tie < 0, own, pd.Series(own).groupby(tie).transform("first")) for tie in ties]
+    links = coo_array((np.ones(len(own) * len(ties)), (np.tile(own, len(ties)), np.concatenate(firsts))), shape=(len(own),) * 2)
+    count, groups = connected_components(links, directed=False)
+    return groups if count < len(own) else None
+
+
+def _own(raw: pd.DataFrame, typed: pd.DataFrame, settings: DataSettings, plan: JoinPlan) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    """What a row says for itself, which stays the same when its side tables grow."""
+    keys = sorted({key for join in settings.joins for key in join.keys if key in raw and key not in typed})
+    return typed.drop(columns=list(plan.columns), errors="ignore"), [key_hashes(raw[key]) for key in keys]
+
+
+def prints(raw: pd.DataFrame, typed: pd.DataFrame, schema: Schema, settings: DataSettings, plan: JoinPlan) -> Prints:
+    name = settings.id if settings.time else settings.group or settings.id or next(iter(schema.entities), None)
+    raw = aligned(raw, filter(None, [name, settings.time]))
+    entity = key_hashes(raw[name]) if name and name in raw else np.zeros(len(raw), dtype=np.uint64)
+    if schema.time and schema.time.name in raw:
+        moments = as_days(schema.time.parse(raw[schema.time.name]).values)
+        entity = np.where(entity == 0, entity, combined([entity, moments.view(np.uint64)], len(raw)))
+    return Prints(contents(*_own(raw, typed, settings, plan)), entity)

@@ -1,0 +1,141 @@
+"""What a column holds: decided once from the training table, and replayed on every later one."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from . import dates, numerals
+from .cells import BLANKS, NO_VALUE, Distinct, plain, sample, truth
+from .settings import DataSettings, DateOrder, Kind, Mark
+
+_NEARLY_ALL = 0.9
+_LOST_TO_PANDAS = ("NA", "None", "N/A", "n/a")
+
+
+class Parsed(NamedTuple):
+    values: Any
+    unread: np.ndarray | None = None
+    """The rows that hold neither a blank nor a value of the column's kind."""
+
+
+def _loose(text: str) -> str:
+    return truth(plain(text).lstrip("0") or text[:1]) if plain(text).isdigit() else truth(" ".join(text.split()))
+
+
+def spellings(distinct: Distinct, blanks: frozenset[str] = BLANKS) -> list[str]:
+    """Each category in its commonest spelling. In codes of one or two letters, case tells them apart."""
+    counts: Counter[str] = Counter()
+    for text, count in zip(distinct.texts, distinct.counts.tolist(), strict=True):
+        if text.lower() not in blanks:
+            counts[text] += count
+    codes = all(len(text) <= 2 for text in counts) and len({text.lower() for text in counts}) > 2
+    chosen: dict[str, str] = {}
+    for text, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
+        chosen.setdefault(text if codes else " ".join(plain(text).casefold().split()), text)
+    return sorted(chosen.values())
+
+
+class Levels:
+    """Finds a text among known categories: as it is, or else whatever its case, spacing and leading zeros."""
+
+    def __init__(self, levels: list[str]) -> None:
+        self._levels = levels
+        self._exact = {level: i for i, level in enumerate(levels)}
+
+    @cached_property
+    def _near(self) -> list[dict[str, int]]:
+        return [{key(level): i for i, level in enumerate(self._levels)} for key in (str.casefold, _loose)]
+
+    def find(self, text: str) -> int:
+        if text in self._exact:
+            return self._exact[text]
+        return self._near[0].get(plain(text).casefold(), self._near[1].get(_loose(text), -1))
+
+
+class Column(BaseModel, frozen=True):
+    name: str
+    kind: Kind
+    levels: list[str] = []
+    blank_as: str | None = None
+    """The category, such as NA, that a blank must once have been, since training had no blanks."""
+    order: DateOrder | None = None
+    unit: str = ""
+    placeholders: tuple[str, ...] = ()
+    unread: float = 0.0
+    """The share of the training values that did not parse."""
+
+    @cached_property
+    def _known(self) -> tuple[Levels, pd.CategoricalDtype]:
+        return Levels(self.levels), pd.CategoricalDtype(pd.Index(self.levels, dtype=object))
+
+    def parse(self, raw: pd.Series, mark: Mark = ".") -> Parsed:
+        if self.kind == "number":
+            values, unread = numerals.numbers(raw, mark, self.unit)
+            void = np.isinf(values)
+            for text in self.placeholders:
+                void |= values == numerals.number(text)
+            return Parsed(np.where(void, np.nan, values) if void.any() else values, unread)
+        if self.placeholders:
+            distinct = Distinct.of(raw)
+            raw = raw.mask(distinct.spread([plain(text) in self.placeholders for text in distinct.texts], bool))
+        if self.kind == "date":
+            return Parsed(*dates.dates(self.name, raw, self.order))
+        distinct = Distinct.of(raw)
+        if self.kind == "text":
+            return Parsed(distinct.spread(["" if text.lower() in BLANKS else text for text in distinct.texts], object))
+        levels, dtype = self._known
+        codes = distinct.spread([levels.find(text or self.blank_as or "") for text in distinct.texts], np.int32)
+        return Parsed(pd.Categorical.from_codes(codes, dtype=dtype, validate=False))  # pyright: ignore
+
+
+def infer(name: str, raw: pd.Series, settings: DataSettings, *, is_time: bool = False) -> Column:
+    placeholders = settings.placeholders.get(name, ())
+    some = Distinct.of(sample(raw, 1000))
+    if not any(some.texts):
+        some = Distinct.of(sample(raw[raw.notna() & (raw != "")], 1000))
+    present = Counter[str]()
+    for text, count in zip(some.texts, some.counts.tolist(), strict=True):
+        if text.lower() not in NO_VALUE and plain(text) not in placeholders:
+            present[text] += count
+    unit = _shared_unit(present)
+    kind = settings.types.get(name) or _kind(raw, present, unit, is_time or dates.is_named_as_date(name))
+    column = Column(name=name, kind=kind, placeholders=placeholders, unit=unit if kind == "number" else "")
+    if kind == "date" and raw.dtype.kind != "M":
+        return column.model_copy(update={"order": dates.order_of(name, Distinct.of(raw).texts, settings.date_order)})
+    if kind == "category":
+        distinct = Distinct.of(raw)
+        levels = [level for level in spellings(distinct) if plain(level) not in placeholders]
+        blank_as = None if "" in distinct.texts else next((text for text in _LOST_TO_PANDAS if text in levels), None)
+        return column.model_copy(update={"levels": levels, "blank_as": blank_as})
+    return column
+
+
+def _shared_unit(present: Counter[str]) -> str:
+    first = numerals.unit_of(next(iter(present), "")) or ""
+    return first if first and all(numerals.unit_of(text) == first for text in present) else ""
+
+
+def _kind(raw: pd.Series, present: Counter[str], unit: str, dated: bool) -> Kind:
+    if raw.dtype.kind == "M":
+        return "date"
+    if raw.dtype.kind == "b" or isinstance(raw.dtype, pd.CategoricalDtype) or not present:
+        return "category"
+    total = present.total()
+    if sum(count for text, count in present.most_common(200) if dates.looks_like_date(text, dated)) >= _NEARLY_ALL * sum(
+        count for _, count in present.most_common(200)
+    ):
+        return "date"
+    numeric = [text for text in present if unit or not np.isnan(numerals.number(text))]
+    share, words = sum(present[text] for text in numeric) / total, len(present) - len(numeric)
+    if not any(map(numerals.is_code, numeric)) and (
+        share == 1 or (share >= _NEARLY_ALL and len(numeric) > 10) or (share >= 0.5 and len(numeric) > 20 >= 4 * words)
+    ):
+        return "number"
+    length = sum(len(text.split()) * count for text, count in present.items()) / total
+    spaceless = sum(len(text) for text in present if not text.isascii()) / len(present) > 20
+    varied = len(present) > min(0.3 * total, 100) and len(present) > 15
+    return "text" if varied and (length >= 3.5 or spaceless or (length >= 2.5 and len(present) > 0.5 * total)) else "category"

@@ -1,0 +1,104 @@
+"""Dates in any common spelling. Times with a zone become UTC."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from .cells import NO_VALUE, Distinct, plain
+from .settings import DateOrder
+
+_FIELDS = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})(?:[T ,]+(\d{1,2}(?:[:.]?\d\d).*))?")
+_COMPACT = re.compile(r"(\d\d|(?:19|20)\d\d)()(0[1-9]|1[0-2])([0-3]\d)(?:[T ](\d\d:?\d\d.*))?")
+_MONTH = re.compile(r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])")
+_MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_WORDED = re.compile(
+    rf"(?i)(?:[a-z]{{3,9}},? )?(?:\d\d?(?:st|nd|rd|th)?[-. ]*(?:{_MONTH_NAMES})[a-z]*|"
+    rf"(?:{_MONTH_NAMES})[a-z]*(?:\.? \d\d?(?:st|nd|rd|th)?|(?=[- ]\d{{4}}$)))[-., ]*(?:\d{{4}}|\d\d)(?:\D.{{0,30}})?"
+)
+_NAMED = re.compile(r"(?i:date|time|stamp|datum)|(?:^|_)(?i:day|dt)$|_(?:at|on)$")
+_ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
+UNIT = "datetime64[us]"
+
+
+def is_named_as_date(name: str) -> bool:
+    return bool(_NAMED.search(name))
+
+
+def looks_like_date(text: str, compact: bool) -> bool:
+    """With `compact`, bare digits such as 930705 count too."""
+    if fields := _FIELDS.fullmatch(text):
+        return len(fields[1]) == 4 or len(fields[4]) == 4 or (len(fields[4]) == 2 and (fields[2] != "." or len(text) > 7))
+    if _COMPACT.fullmatch(text):
+        return compact or not text.isdigit()
+    return bool(_MONTH.fullmatch(text) or _WORDED.fullmatch(text))
+
+
+def shown_order(texts: Sequence[str]) -> DateOrder | None:
+    """The order that the dates themselves show, if they do."""
+    found = [match for text in texts if (match := _FIELDS.fullmatch(text)) and len(match[1]) < 4]
+    if not found:
+        return None
+    first, second, third = np.array([[int(match[i]) for i in (1, 3, 4)] for match in found]).T
+    if (first > 31).any():
+        return "ymd"
+    if (second > 12).sum() != (first > 12).sum():
+        if (second > 12).sum() > (first > 12).sum():
+            return "mdy"
+        # In 15/09/20 either end may be the day. Days fill 1 to 31 where years keep to a range.
+        return "ymd" if third.max() <= 31 and len(set(third)) > max(len(set(first)), 24) else "dmy"
+    return "dmy" if all(match[2] == "." for match in found) else None
+
+
+def order_of(name: str, texts: Sequence[str], stated: DateOrder | None) -> DateOrder | None:
+    order = shown_order(texts)
+    if stated and not (order and stated != "ymd" and order != "ymd"):
+        return stated
+    unclear = (m[0] for text in texts if (m := _FIELDS.fullmatch(text)) and len(m[1]) < 4 and int(m[1]) != int(m[3]))
+    if order is None and (example := next(unclear, None)):
+        raise InputError(
+            f'The dates in "{name}", such as {example}, could be day first or month first. '
+            "Say which with --date-order dmy or --date-order mdy (`date_order` in the configuration)."
+        )
+    return order
+
+
+def _iso(text: str, order: DateOrder | None) -> str | None:
+    text = re.sub(r" ?\b([A-Z]{3,4})$", lambda zone: f"{_ZONES[zone[1]]:+03}:00" if zone[1] in _ZONES else zone[0], text)
+    compact = _COMPACT.fullmatch(plain(text))
+    if (fields := compact or _FIELDS.fullmatch(text)) is None:
+        return text if _MONTH.fullmatch(text) or _WORDED.fullmatch(text) else None
+    first, second, third, clock = fields[1], fields[3], fields[4], fields[5]
+    if compact or len(first) == 4 or (order == "ymd" and len(third) < 4):
+        year, month, day = first, second, third
+    else:
+        day_first = int(first) > 12 or (int(second) <= 12 and (order == "dmy" or fields[2] == "."))
+        year, month, day = (third, second, first) if day_first else (third, first, second)
+    century = "" if len(year) == 4 else "19" if int(year) >= 50 else "20"
+    return f"{century}{year}-{month:0>2}-{day:0>2} {clock or ''}".rstrip()
+
+
+def _utc(values: pd.Series) -> np.ndarray:
+    return (values.dt.tz_convert(None) if values.dt.tz else values).to_numpy(dtype=UNIT)
+
+
+def dates(name: str, column: pd.Series, order: DateOrder | None) -> tuple[np.ndarray, np.ndarray]:
+    """The column's moments, and which rows hold something that is neither a date nor a blank."""
+    if column.dtype.kind == "M":
+        return _utc(column), np.zeros(len(column), dtype=bool)
+    distinct = Distinct.of(column)
+    # A file that plainly has the other order is read as it is written.
+    order = order_of(name, distinct.texts, order)
+    texts = pd.Series([_iso(text, order) for text in distinct.texts], dtype=object)
+    values = _utc(pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")).copy()
+    if (rest := np.isnat(values) & texts.notna().to_numpy()).any():
+        values[rest] = _utc(pd.to_datetime(texts[rest], format="mixed", utc=True, errors="coerce"))
+    unread = np.isnat(values) & np.array([text.lower() not in NO_VALUE for text in distinct.texts], dtype=bool)
+    return distinct.spread(values), distinct.spread(unread)
+
+
+def as_days(values: np.ndarray) -> np.ndarray:
+    """Dates as days since 1970, and numbers as they are."""
+    return (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D") if values.dtype.kind == "M" else values

@@ -1,0 +1,57 @@
+"""Columns that are no use as inputs: identifiers, row counters, and constant or empty ones."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..findings import Finding
+
+_ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx)$|^id[\W_]|^unnamed: \d+$)|[a-z]I[dD]$")
+_ENTITY = re.compile(r"(?i)customer|client|user|patient|subject|person|member|account|player|student|session|device|household")
+
+
+def is_named_as_id(name: str) -> bool:
+    return bool(_ID.search(name))
+
+
+class Useless(NamedTuple):
+    finding: Finding
+    is_entity: bool = False
+    """An identifier that repeats, so that its rows belong together."""
+
+
+def judge(name: str, values: pd.Series, *, in_time: bool, is_category_key: bool) -> Useless | None:
+    """Why a typed column should be left out, if it should."""
+    present = values[values.notna() & (values != "")] if values.dtype.kind not in "fM" else values.dropna()
+    if present.empty or (len(present) == len(values) and (present == present.iloc[0]).all()):
+        code = "empty" if present.empty else "constant"
+        return Useless(Finding(code=code, columns=(name,), message=f'"{name}" is {code}, so it is left out.'))
+    is_category, named = isinstance(values.dtype, pd.CategoricalDtype), is_named_as_id(name)
+    if not is_category and not (values.dtype.kind == "f" and (present.to_numpy()[:1000] % 1 == 0).all()):
+        return None
+    if not is_category and not named:
+        return _identifier(name, "counts the rows") if _is_counter(present.to_numpy()) else None
+    sizes = present.value_counts().to_numpy()
+    sizes = sizes[sizes > 0]
+    if len(sizes) > 0.95 * len(present) and len(present) >= 20:
+        return _identifier(name, "names each row", is_entity=len(sizes) < len(present) and not in_time)
+    if in_time or is_category_key or len(sizes) < 10:
+        return None
+    entity, even = bool(_ENTITY.search(name)), sizes.std() < 0.5 * sizes.mean() and len(sizes) >= 30
+    if (named and (entity or sizes.mean() < 3 or even)) or (entity and is_category and len(sizes) >= 30 and len(name.split("_")) == 1):
+        return _identifier(name, "names something that comes in several rows", is_entity=True)
+    return None
+
+
+def _is_counter(values: np.ndarray) -> bool:
+    if len(values) < 20 or np.ptp(values) > 1.5 * len(values):
+        return False
+    steps = np.diff(values)
+    return bool((steps > 0).all() or (values.min() in (0, 1) and len(np.unique(values)) == len(values) >= 100))
+
+
+def _identifier(name: str, why: str, is_entity: bool = False) -> Useless:
+    message = f'"{name}" {why}, so it is left out{" and its rows stay on one side of every split" * is_entity}.'
+    return Useless(Finding(code="identifier", columns=(name,), message=message, remedy=f"To use it anyway: --keep {name}", weight=0.01), is_entity)

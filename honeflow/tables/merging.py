@@ -1,0 +1,114 @@
+"""All the joins of a table: planned in training, and replayed on current side tables at prediction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from ..errors import InputError, did_you_mean
+from ..findings import Finding
+from . import dates
+from .cells import aligned, require_columns
+from .columns import Column, infer
+from .joining import Decided, Joiner
+from .loading import Table, Tables, every_join
+from .settings import DataSettings
+
+
+class JoinPlan(BaseModel, frozen=True):
+    decided: dict[str, Decided] = {}
+    cutoff: Column | None = None
+    fixed: bool = False
+    """Whether the cutoff is one date, and not a column."""
+    brought: dict[str, list[str]] = {}
+    """The columns that each kind of join adds."""
+
+    @property
+    def columns(self) -> set[str]:
+        return {name for kind, names in self.brought.items() if kind != "stack" for name in names}
+
+
+@dataclass(frozen=True)
+class Merged:
+    tables: Tables
+    frame: pd.DataFrame
+    plan: JoinPlan
+    findings: list[Finding]
+
+
+def merge(tables: Tables, settings: DataSettings) -> Merged:
+    main = tables.main
+    require_columns([settings.target, settings.time], main.frame.columns, main.name)
+    brought = {"stack": [settings.source_column] if settings.source_column else []} if main.files > 1 else {}
+    if not settings.joins:
+        return Merged(tables, main.frame, JoinPlan(brought=brought), [])
+    cutoff, fixed = _cutoff(main, settings)
+    joiner = Joiner(settings, tables.sides, {}, cutoff)
+    frame = joiner.run(main.frame, main.name, settings.joins, _moments(main.frame, cutoff, settings.cutoff if fixed else None))
+    for join in settings.joins:
+        brought.setdefault(joiner.decided[join.title].kind, []).extend(joiner.brought[join.title])
+    for join in every_join(settings.joins):
+        if not joiner.matched[join.title]:
+            keys = ", ".join(join.keys.values())
+            raise InputError(f"No row finds a match in {tables.sides[join.title].name} by {keys}. Are those the right keys?")
+    plan = JoinPlan(decided=joiner.decided, cutoff=cutoff, fixed=fixed, brought=brought)
+    return Merged(tables, frame, plan, _match_rates(joiner))
+
+
+def rejoin(
+    main: Table, sides: Mapping[str, Table], settings: DataSettings, plan: JoinPlan, as_of: str | None = None
+) -> tuple[pd.DataFrame, list[Finding]]:
+    """New rows with the joins of training. A cutoff that was one date is now today, unless `as_of` says otherwise."""
+    if not settings.joins:
+        return main.frame, []
+    frame, cutoff = main.frame.drop(columns=list(plan.columns), errors="ignore"), plan.cutoff
+    if not any(decided.time for decided in plan.decided.values()):
+        cutoff = None
+    elif plan.fixed:
+        as_of = as_of or str(pd.Timestamp.now("UTC"))
+    elif cutoff and not as_of:
+        require_columns([cutoff.name], (frame := aligned(frame, [cutoff.name])).columns, f"Without --as-of, {main.name}")
+    joiner = Joiner(settings, sides, dict(plan.decided), cutoff)
+    return joiner.run(frame, main.name, settings.joins, _moments(frame, cutoff, as_of)), _match_rates(joiner)
+
+
+def _cutoff(main: Table, settings: DataSettings) -> tuple[Column | None, bool]:
+    if (name := settings.cutoff) is None:
+        return None, False
+    fixed = name not in main.frame
+    column = infer(name, pd.Series([name]) if fixed else main.frame[name], settings, is_time=True)
+    if column.kind not in ("date", "number"):
+        hint = did_you_mean(name, main.frame.columns) if fixed else ""
+        raise InputError(f'"{name}" cannot be the moment of prediction: it is no date, nor a column of dates or numbers. {hint}')
+    return column, fixed
+
+
+def _moments(frame: pd.DataFrame, cutoff: Column | None, fixed: str | None) -> np.ndarray:
+    if cutoff is None:
+        return np.zeros(len(frame))
+    if fixed is None:
+        return dates.as_days(cutoff.parse(frame[cutoff.name]).values)
+    moment = dates.as_days(cutoff.parse(pd.Series([fixed])).values)[0]
+    if np.isnan(moment):
+        raise InputError(f'--as-of must be a {cutoff.kind}{", such as 2024-01-31" * (cutoff.kind == "date")}, and is "{fixed}".')
+    return np.full(len(frame), moment)
+
+
+def _match_rates(joiner: Joiner) -> list[Finding]:
+    findings = []
+    for name, rate in joiner.matched.items():
+        decided = joiner.decided[name]
+        poor = rate < (0.9 if decided.kind == "lookup" else 0.2)
+        until = f', seeing rows by "{decided.time.name}" before the moment of prediction' if decided.time else ""
+        findings.append(
+            Finding(
+                code="join",
+                columns=(name,),
+                message=f"{name} ({decided.kind}) matches {rate:.1%} of the rows{until}.",
+                remedy="Check that both tables spell the keys alike." * poor,
+                weight=0.1 if poor else 0.0,
+            )
+        )
+    return findings
