@@ -10,7 +10,7 @@ import typer
 
 from ..errors import HoneflowError, InputError
 from ..home import home_path, switch_off_telemetry
-from . import data, models, training
+from . import data, models, predicting, serving, training, upkeep
 
 app = typer.Typer(
     help="Improve a model on tabular data by evidence.",
@@ -20,7 +20,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (data.init, data.check, training.train, models.predict, models.evaluate, models.models, models.promote, models.rollback):
+for command in (
+    *(data.init, data.check, training.train, predicting.predict, predicting.evaluate, upkeep.diagnose),
+    *(upkeep.retrain, upkeep.schedule, models.models, models.promote, models.rollback, models.clean),
+    *(serving.serve, serving.ui),
+):
     app.command()(command)
 
 

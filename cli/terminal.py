@@ -14,8 +14,11 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
+from ..wording import number
+
 if TYPE_CHECKING:
     from ..findings import Finding
+    from ..summary import Scored
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -54,13 +57,6 @@ def progress() -> Iterator[None]:
             logger.removeHandler(handler)
 
 
-def number(value: float, *, signed: bool = False) -> str:
-    sign = "+" if signed else ""
-    if abs(value) >= 1000:
-        return f"{value:{sign},.0f}"
-    return f"{value:{sign}.4f}" if 1e-3 <= abs(value) < 1 or not value else f"{value:{sign}.{4 if abs(value) >= 1 else 2}g}"
-
-
 def short(path: str | Path) -> str:
     with suppress(ValueError):
         return min(os.path.relpath(path), str(path), key=len)
@@ -85,3 +81,16 @@ def show_findings(title: str, findings: Sequence["Finding"]) -> None:
             style = "red" if finding.blocking else "yellow" if finding.weight >= 0.05 else "dim"
             body.add_row(Text(finding.code, style), Text.assemble(finding.message, (f" {finding.remedy}", "cyan")))
         section(title, body)
+
+
+def show_score(metric: str, score: "Scored", rows: str) -> None:
+    interval = f" on {rows} (95% interval {number(score.low)} to {number(score.high)})"
+    out.print(Text.assemble((f"{metric} {number(score.value)}", "bold green"), interval), soft_wrap=True)
+
+
+def show_places(**places: str) -> None:
+    out.print()
+    for label, place in places.items():
+        out.print(
+            Text.assemble((f"{label:<8}", "bold"), short(place) if os.path.isabs(place) else place), soft_wrap=True
+        )  # noqa: PTH117

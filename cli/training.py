@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from .options import Budget, ConfigFile, Files, Json, configured, with_data_options
+from .options import Budget, ConfigFile, Dask, Files, Json, configured, with_data_options
 
 if TYPE_CHECKING:
     from ..summary import Summary
@@ -20,7 +20,9 @@ def process_start() -> float:
 
     # On Linux the boot time is known only to the second, so the age is taken from the clock that counts from boot.
     if hasattr(time, "CLOCK_BOOTTIME"):
-        return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + psutil.Process().create_time() - psutil.boot_time()
+        return (
+            time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + psutil.Process().create_time() - psutil.boot_time()
+        )
     return psutil.Process().create_time()
 
 
@@ -37,14 +39,16 @@ def train(
     recipe: Annotated[Path | None, Option(metavar="FILE", help="Rebuild a recipe.yaml, with no search.")] = None,
     fresh: Annotated[bool, Option("--fresh", help="Reuse no checkpoint.")] = False,
     promote: Annotated[bool | None, Option(help="Make it the champion.  [default: unless the model is in use]")] = None,
-    dask: Annotated[str | None, Option(metavar="ADDRESS", help="Run the fits on this Dask cluster.")] = None,
+    dask: Dask = None,
     json: Json = False,
 ) -> None:
     """Search for the best model within the budget, score it on sealed rows, and register it."""
     from .. import workers
     from . import terminal
 
-    settings = configured(data, config, options | {"name": name, "metric": metric, "budget": budget, "seed": seed, "test": test})
+    settings = configured(
+        data, config, options | {"name": name, "metric": metric, "budget": budget, "seed": seed, "test": test}
+    )
     with terminal.progress():
         if not dask:
             workers.start_early()
@@ -57,17 +61,11 @@ def train(
 def show_summary(summary: "Summary") -> None:
     from rich.text import Text
 
-    from .terminal import number, out, section, short, show_findings, table
+    from ..wording import number
+    from .terminal import out, section, show_findings, show_places, show_score, table
 
-    test = summary.test
     out.print()
-    out.print(
-        Text.assemble(
-            (f"{summary.metric} {number(test.value)}", "bold green"),
-            f" on {summary.test_rows:,} sealed test rows (95% interval {number(test.low)} to {number(test.high)})",
-        ),
-        soft_wrap=True,
-    )
+    show_score(summary.metric, summary.test, f"{summary.test_rows:,} sealed test rows")
     better = "higher" if summary.higher_is_better else "lower"
     out.print(f"Baseline {number(summary.baseline)}, validation {number(summary.validation)}; {better} is better.")
     show_findings("Worth knowing", [finding for finding in summary.findings if finding.weight >= 0.05][:5])
@@ -75,17 +73,17 @@ def show_summary(summary: "Summary") -> None:
     for step in summary.path:
         measured = step.gain is not None and step.low is not None and step.high is not None
         figures = [number(v or 0, signed=True) for v in (step.gain, step.low, step.high)] if measured else None
-        gain = [Text(figures[0], "green" if (step.low or 0) > 0 else ""), Text(" to ".join(figures[1:]), "dim")] if figures else []
+        gain = (
+            [Text(figures[0], "green" if (step.low or 0) > 0 else ""), Text(" to ".join(figures[1:]), "dim")]
+            if figures
+            else []
+        )
         steps.add_row(Text(step.stage, "dim"), Text(step.technique), number(step.score), *gain)
     section("What helped, on the validation folds", steps)
     out.print()
     out.print(standing(summary), soft_wrap=True)
-    for label, value in (
-        ("Report", short(summary.report)),
-        ("Recipe", short(summary.recipe)),
-        ("Next", f"honeflow predict {shlex.quote(summary.name)} NEW_ROWS.csv --out predictions.csv"),
-    ):
-        out.print(Text.assemble((f"{label:<8}", "bold"), value), soft_wrap=True)
+    following = f"honeflow predict {shlex.quote(summary.name)} NEW_ROWS.csv --out predictions.csv"
+    show_places(Report=summary.report, Recipe=summary.recipe, Next=following)
 
 
 def standing(summary: "Summary") -> str:

@@ -8,11 +8,13 @@ from ..home import switch_off_telemetry
 switch_off_telemetry()
 
 if TYPE_CHECKING:
+    from .diagnosing import diagnose
     from .prediction import predict
+    from .retraining import retrain
     from .training import train
 
 _MODULES = {"train": "training", "predict": "prediction", "retrain": "retraining", "diagnose": "diagnosing"}
-__all__ = ["predict", "train"]
+__all__ = ["diagnose", "predict", "retrain", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -23,6 +23,7 @@ from prefect.settings import get_current_settings
 
 from ..errors import HoneflowError
 from ..home import atomically, home
+from ..ports import listen
 from ..tasks import stage
 from ..tasks.store import require_answer
 
@@ -35,7 +36,9 @@ _FINAL = ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]
 
 
 def _updated(settings: Any, changes: dict[str, Any]) -> Any:
-    nested = {key: _updated(getattr(settings, key), new) if isinstance(new, dict) else new for key, new in changes.items()}
+    nested = {
+        key: _updated(getattr(settings, key), new) if isinstance(new, dict) else new for key, new in changes.items()
+    }
     return settings.model_copy(update=nested)
 
 
@@ -85,37 +88,49 @@ def _migrate(database: Path) -> None:
 
 
 @contextmanager
-def prefect_server() -> Iterator[None]:
-    """Within this, flows run against the user's server if they have one, and else against the embedded one."""
+def prefect_server(port: int | None = None) -> Iterator[str]:
+    """Within this, flows run against the user's server if they have one, and else against the embedded one.
+
+    With a port, that one is a full server, with schedules, automations and the UI. Yields the API's address.
+    """
     if url := get_current_settings().api.url or os.environ.get("PREFECT_API_URL"):
         require_answer("Prefect", "PREFECT_API_URL", f"{url.rstrip('/')}/health")
         with _settings(api={"url": url}):
-            yield
+            yield url
         return
     database_url()
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listen(port or 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-        server = {
-            "database": _database_settings(home() / "prefect" / "prefect.db"),
-            "register_blocks_on_start": False,
-            "analytics_enabled": False,
-            "ui": {"enabled": False},
-            "services": _SERVICES,
+        own = {"database": _database_settings(home() / "prefect" / "prefect.db"), "analytics_enabled": False}
+        client = {
+            "api": {"url": url},
+            "client": {"server_version_check_enabled": False},
+            "cloud": {"enable_orchestration_telemetry": False},
         }
-        quiet = {"logging": {"to_api": {"enabled": False}}, "cloud": {"enable_orchestration_telemetry": False}}
-        with _settings(api={"url": url}, client={"server_version_check_enabled": False}, server=server, **quiet), _serving(listener):
+        if port is None:
+            server = {"register_blocks_on_start": False, "ui": {"enabled": False}, "services": _SERVICES}
+            client["logging"] = {"to_api": {"enabled": False}}
+        else:
+            server = {
+                "ui": {
+                    "api_url": url,
+                    "static_directory": str(home("prefect-home", "ui")),
+                    "show_promotional_content": False,
+                }
+            }
+        with _settings(server=own | server, **client), _serving(listener, ephemeral=port is None):
             try:
-                yield
+                yield url
             finally:
                 _await_task_runs(url)
 
 
 @contextmanager
-def _serving(listener: socket.socket) -> Iterator[None]:
+def _serving(listener: socket.socket, ephemeral: bool) -> Iterator[None]:
     import uvicorn
     from prefect.server.api.server import create_app
 
-    app = create_app(ephemeral=True, ignore_cache=True)
+    app = create_app(ephemeral=ephemeral, ignore_cache=True)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, log_level="critical", timeout_graceful_shutdown=1))
     thread = threading.Thread(target=copy_context().run, args=(server.run, [listener]), daemon=True)
     thread.start()
@@ -137,5 +152,7 @@ def _await_task_runs(url: str) -> None:
     stage.started.clear()
     query = {"task_runs": {"id": {"any_": ids}, "state": {"type": {"any_": _FINAL}}}}
     with httpx.Client(trust_env=False, verify=False) as client:
-        while ids and client.post(f"{url}/task_runs/count", json=query).json() != len(ids) and time.monotonic() < give_up:
+        while (
+            ids and client.post(f"{url}/task_runs/count", json=query).json() != len(ids) and time.monotonic() < give_up
+        ):
             time.sleep(0.05)

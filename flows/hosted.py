@@ -1,6 +1,5 @@
 """A flow that brings its own server, so that there is nothing to start."""
 
-import re
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -9,6 +8,7 @@ from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.context import FlowRunContext
 from prefect.states import Crashed
 
+from ..tables.settings import masked
 from ..tasks.tracking import has_died, this_process
 from .embedded import prefect_server
 
@@ -35,11 +35,7 @@ def _without_passwords(value: Any) -> Any:
         return {key: _without_passwords(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_without_passwords(item) for item in value]
-    return re.sub(r"(?<=://)([^:/@]*):.*@|(?i:(password|pwd)=)[^&;]*", _masked, value) if isinstance(value, str) else value
-
-
-def _masked(found: re.Match[str]) -> str:
-    return f"{found[2]}=***" if found[2] else f"{found[1]}:***@"
+    return masked(value) if isinstance(value, str) else value
 
 
 def hosted(work: Callable[P, T]) -> HostedFlow[P, T]:
@@ -55,6 +51,8 @@ def close_abandoned_runs() -> None:
             if any(has_died(tag.removeprefix(_OWNER)) for tag in run.tags if tag.startswith(_OWNER)):
                 own = FlowRunFilter.model_validate({"id": {"any_": [run.id]}})
                 crashed = Crashed(message="Its process was killed.")
-                for task in client.read_task_runs(flow_run_filter=own, task_run_filter=TaskRunFilter.model_validate(unfinished)):
+                for task in client.read_task_runs(
+                    flow_run_filter=own, task_run_filter=TaskRunFilter.model_validate(unfinished)
+                ):
                     client.set_task_run_state(task.id, crashed, force=True)
                 client.set_flow_run_state(run.id, crashed, force=True)

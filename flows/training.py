@@ -6,10 +6,10 @@ from typing import Any
 from ..blueprint import Blueprint
 from ..config import load_config
 from ..summary import Summary
-from ..tasks.data import audit, load, merge, split
-from ..tasks.finishing import evaluate, refit, register
+from ..tasks.data import audit, load, look_forward, merge, split
+from ..tasks.finishing import evaluate, refit, register, summarise
 from ..tasks.job import open_job
-from ..tasks.records import record
+from ..tasks.records import keep_results, record
 from ..tasks.searching import blend, run_search, timetable
 from .hosted import hosted
 
@@ -30,14 +30,12 @@ def train(
     """
     prescribed = Blueprint.read(Path(recipe)) if recipe else None
     with open_job(load_config(config, **settings), "train", fresh=fresh, dask=dask, started=started) as job:
-        merged = merge(job, load(job))
-        problem, joins = split(job, merged), merged.plan
-        del merged
-        findings = audit(problem)
+        problem = split(job, merge(job, load(job)))
+        found = look_forward(job, problem, audit(problem))
         recipes = prescribed.recipes if prescribed else ()
-        search = run_search(job, problem, timetable(job, problem), {}, recipes, further=not prescribed)
+        search = run_search(job, problem, timetable(job, problem), recipes, further=not prescribed)
         selection = blend(job, problem, search, prescribed)
-        summary = evaluate(job, problem, search, selection, findings)
-        model = refit(job, problem, search, selection, joins)
-        summary = register(job, model, summary, promote)
+        summary = summarise(job, problem, search, selection, evaluate(job, problem, search, selection), found)
+        keep_results(job, problem, selection, summary)
+        summary = register(job, refit(job, problem, search, selection), summary, promote)
         return record(job, problem, selection, summary)

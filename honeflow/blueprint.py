@@ -1,6 +1,6 @@
 """The winning recipe as readable data, and the fitted ensemble that it describes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,7 +14,7 @@ from .decision import Decision, Stored, logs
 from .documents import read_yaml, validated
 from .fitting import Pipeline
 from .imports import is_import_path
-from .recipe import Recipe
+from .recipe import Choice, Recipe, read_choices
 from .rows import Rows
 
 Method = Literal["blend", "soft_vote", "hard_vote", "stacking"]
@@ -60,6 +60,18 @@ class Blueprint(Stored):
         combined = combine(self.method, weights, self.offsets, np.array(predictions))
         calibration = self.decision and self.decision.calibration
         return calibration.apply(combined) if calibration else combined
+
+    def unsettled(self, forced: Mapping[str, Any]) -> Self:
+        """For other rows: without what validation rows chose, unless the user's `force` fixed it."""
+        fixed = {choice.code: choice.params for choice in read_choices("train", forced.get("train"))}
+        members = []
+        for member, recipe in zip(self.members, self.recipes, strict=True):
+            code, params = recipe.learner.code, recipe.learner.params
+            free = {name: value for name, value in params.items() if name not in ("rounds", "stop")} | fixed.get(
+                code, {}
+            )
+            members.append(Member(weight=member.weight, recipe=recipe.plus(Choice("train", code, free)).plain()))
+        return self.model_copy(update={"members": members, "decision": None})
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(exclude_none=True), sort_keys=False, default_flow_style=None, width=110)

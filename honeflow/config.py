@@ -38,7 +38,13 @@ def import_paths(written: dict[str, Any]) -> list[str]:
     """The user's own classes and scorers that a configuration names."""
 
     def codes(choices: Any) -> list[str]:
-        return [code for item in choices for code in codes(item)] if isinstance(choices, list) else [*choices] if isinstance(choices, dict) else [str(choices)]
+        return (
+            [code for item in choices for code in codes(item)]
+            if isinstance(choices, list)
+            else [*choices]
+            if isinstance(choices, dict)
+            else [str(choices)]
+        )
 
     stages = [*(written.get("force") or {}).values(), *(written.get("candidates") or {}).values()]
     named = [*codes(stages), written.get("metric") or "", *(written.get("trusted") or ())]
@@ -61,4 +67,6 @@ def load_config(file: "Config | str | Path | None" = None, **overrides: Any) -> 
         needed = {key: overrides[key] for key in ("data", "target") if key in overrides}
         base = validated(Config, needed | read_yaml(path), path.name).anchored(path.parent)
     # The file's paths are absolute by now, so anchoring again moves only those of the overrides.
-    return validated(Config, {key: getattr(base, key) for key in base.model_fields_set} | overrides, "the options").anchored(Path.cwd())
+    return validated(
+        Config, {key: getattr(base, key) for key in base.model_fields_set} | overrides, "the options"
+    ).anchored(Path.cwd())

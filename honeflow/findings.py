@@ -19,3 +19,9 @@ class Finding(BaseModel, frozen=True):
 
 def weightiest_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (not finding.blocking, -finding.weight))
+
+
+def next_steps(findings: Iterable[Finding]) -> list[Finding]:
+    """Three to five things to do, the most promising first."""
+    ranked = [finding for finding in weightiest_first(findings) if finding.remedy]
+    return [finding for place, finding in enumerate(ranked[:5]) if place < 3 or finding.weight >= 0.03]

@@ -44,7 +44,9 @@ def home(*parts: str) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"Cannot keep state in {folder}: {error.strerror}. Set HONEFLOW_HOME to a writable folder.") from None
+        raise InputError(
+            f"Cannot keep state in {folder}: {error.strerror}. Set HONEFLOW_HOME to a writable folder."
+        ) from None
     return folder
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
+from pydantic import BaseModel
 
 from .fitting import FittedStep, Fold, Pipeline, fit_learner, fit_step, restore
 from .recipe import Choice, Recipe
@@ -28,18 +29,38 @@ class Order(NamedTuple):
     stage: str = "train"
 
 
+class Census(BaseModel, frozen=True):
+    """What is left of a fold's training rows after a step."""
+
+    stage: str
+    technique: str
+    rows: int
+    columns: int
+    blanks: float
+
+    @classmethod
+    def of(cls, stage: str, technique: str, rows: Rows) -> "Census":
+        some = rows.take(np.arange(0, len(rows), 1 + len(rows) // 1000))
+        blanks = [*(some.blank(name).mean() for name in some.columns), *((t == "").mean() for t in some.texts.values())]
+        width = len(blanks) + (0 if rows.terms is None else rows.terms.shape[1])
+        return cls(stage=stage, technique=technique, rows=len(rows), columns=width, blanks=float(np.mean(blanks or 0)))
+
+
+@dataclass(frozen=True)
 class Prepared:
     """Every fold after a chain of steps."""
 
-    def __init__(
-        self, chain: Chain, folds: list[Fold], stages: list[list[Sequence[Step]]], seconds: list[float]
-    ) -> None:
-        self.chain, self.folds, self.stages, self.seconds = chain, folds, stages, seconds
+    chain: Chain
+    folds: list[Fold]
+    stages: list[list[Sequence[Step]]]
+    seconds: list[float]
+    census: list[Census]
 
     def then(self, choice: Choice, fitted: Sequence[FittedStep]) -> "Prepared":
         stages = [[*before, new.steps] for before, new in zip(self.stages, fitted, strict=True)]
         seconds = [*self.seconds, sum(new.seconds for new in fitted)]
-        return Prepared((*self.chain, choice), [new.fold for new in fitted], stages, seconds)
+        census = [*self.census, Census.of(choice.stage, choice.code, fitted[-1].fold.train)]
+        return Prepared((*self.chain, choice), [new.fold for new in fitted], stages, seconds, census)
 
     @property
     def nbytes(self) -> int:
@@ -58,6 +79,7 @@ class Outcome:
     fit_seconds: float
     predict_seconds: float
     hurried: bool
+    census: list[Census]
 
     @property
     def seconds(self) -> float:
@@ -70,7 +92,7 @@ class Lab:
     def __init__(self, rows: Rows, splits: Sequence[Split], workers: Workers, seed: int, metric: str) -> None:
         self.rows, self.splits, self.workers, self.seed, self.metric = rows, splits, workers, seed, metric
         folds = [Fold(rows.take(train), rows.take(held)) for train, held in splits] or [Fold(rows, None)]
-        self._start = Prepared((), folds, [[] for _ in folds], [])
+        self._start = Prepared((), folds, [[] for _ in folds], [], [Census.of("split", "", folds[-1].train)])
         self._memory: LRUCache[Chain, Prepared] = LRUCache(max(3e8, 1.5 * self._start.nbytes), lambda kept: kept.nbytes)
         self._guard = threading.Lock()
         self._making: dict[Chain, threading.Lock] = defaultdict(threading.Lock)
@@ -115,4 +137,5 @@ class Lab:
             sum(fit.seconds for fit in fitted),
             sum(fit.predict_seconds for fit in fitted),
             any(fit.hurried for fit in fitted),
+            prepared.census,
         )

@@ -8,11 +8,15 @@ import pandas as pd
 
 from .blueprint import Ensemble
 from .config import Config
+from .drift import Profile
+from .errors import InputError
 from .metrics import Metric, find_metric
-from .problem import cost_matrix
+from .problem import Problem, cost_matrix
 from .rows import Vocabulary
-from .tables.merging import JoinPlan
+from .tables.loading import Table, load_sides
+from .tables.merging import JoinPlan, rejoin
 from .tables.schema import Schema
+from .tables.seen import Seen
 from .tables.target import Target
 
 
@@ -24,15 +28,23 @@ class Model:
     target: Target
     vocabulary: Vocabulary
     ensemble: Ensemble
-    seen: np.ndarray
-    """The sorted identities of the rows it was trained on."""
-    seen_entities: np.ndarray
-    """The sorted hashes of their groups or ids, if they have any."""
+    seen: Seen
+    profile: Profile
+
+    @classmethod
+    def of(cls, problem: Problem, ensemble: Ensemble, out_of_fold: np.ndarray) -> "Model":
+        data = problem.dataset
+        profile = Profile.of(data.frame, out_of_fold)
+        return cls(
+            problem.config, data.joins, data.schema, data.target, problem.vocabulary, ensemble, data.seen, profile
+        )
 
     @property
     def metric(self) -> Metric:
         labels = self.target.labels
-        return find_metric(self.config.metric, len(labels), len(self.schema.inputs), cost_matrix(self.config.costs, labels))
+        return find_metric(
+            self.config.metric, len(labels), len(self.schema.inputs), cost_matrix(self.config.costs, labels)
+        )
 
     def scores(self, parsed: pd.DataFrame) -> np.ndarray:
         """For rows that the schema has parsed: a column of probabilities for each class, or one column of numbers."""
@@ -48,10 +60,21 @@ class Model:
         bounds = decision.interval.around(scores[:, 0]) if decision.interval else ()
         return {"prediction": scores[:, 0], **dict(zip(("lower", "upper"), bounds, strict=False))}
 
+    def join(self, rows: pd.DataFrame, tables: dict[str, str] | None = None, as_of: str | None = None) -> pd.DataFrame:
+        """The rows with the columns of the current side tables, which is how `predict` takes them."""
+        sides = load_sides(self.config.joins, tables, may_be_empty=True)
+        return rejoin(Table(rows, "The input"), sides, self.config, self.joins, as_of)[0]
+
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """The prediction columns for raw rows, which must already be joined. The signature is MLflow's."""
         raw = model_input if isinstance(model_input, pd.DataFrame) else _as_frame(model_input)
-        return pd.DataFrame(self.answers(self.scores(self.schema.parse(raw))), index=raw.index)
+        if not set(self.schema.inputs) <= set(raw.columns):
+            raw = raw.rename(columns=str)
+            if missing := sorted(self.joins.columns.intersection(self.schema.inputs).difference(raw.columns)):
+                raise InputError(
+                    f'The input has no column "{missing[0]}", which a join brings. Pass the rows through the model\'s `join` first.'
+                )
+        return pd.DataFrame(self.answers(self.scores(self.schema.parse(raw)[0])), index=raw.index)
 
 
 def _as_frame(rows: Any) -> pd.DataFrame:

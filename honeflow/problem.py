@@ -71,6 +71,11 @@ class Problem:
         return np.flatnonzero(~self.dataset.sealed)[np.concatenate([split.held for split in self.splits])]
 
     @cached_property
+    def folds(self) -> np.ndarray:
+        """For each out-of-fold prediction, its fold."""
+        return np.repeat(np.arange(len(self.splits)), [len(split.held) for split in self.splits])
+
+    @cached_property
     def metric(self) -> Metric:
         labels, columns = self.dataset.target.labels, self.dataset.frame.shape[1]
         metric = find_metric(self.config.metric, len(labels), columns, cost_matrix(self.config.costs, labels))

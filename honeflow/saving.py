@@ -13,17 +13,20 @@ import numpy as np
 from pydantic import BaseModel
 
 from .blueprint import Blueprint, Ensemble
-from .config import Config, import_paths
-from .documents import read_yaml
+from .config import Config
+from .drift import Profile
 from .errors import InputError
 from .fitting import Pipeline
+from .home import project as project_folder
 from .imports import imported, is_import_path
 from .model import Model
 from .rows import Roles, Vocabulary
 from .steps import Step
 from .tables.merging import JoinPlan
 from .tables.schema import Schema
+from .tables.seen import Seen
 from .tables.target import Target
+from .trust import trusted_here
 
 FORMAT = 1
 LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "lightgbm", "catboost", "skops")
@@ -60,6 +63,7 @@ class _Manifest(BaseModel):
     target: Target
     levels: dict[str, list[str]]
     blueprint: Blueprint
+    profile: Profile
 
 
 def save(model: Model, folder: Path, project: Path) -> None:
@@ -71,15 +75,16 @@ def save(model: Model, folder: Path, project: Path) -> None:
         format=FORMAT,
         libraries={name: version(name) for name in LIBRARIES},
         config=model.config.relative_to(project),
-        joins=model.joins.relative_to(project),
+        joins=model.joins,
         columns=model.schema,
         target=model.target,
         levels=model.vocabulary.levels,
         blueprint=model.ensemble.blueprint,
+        profile=model.profile,
     )
     (folder / "model.json").write_text(manifest.model_dump_json(), encoding="utf-8")
     skops.io.dump(_bare(model.ensemble.pipelines, {}), folder / "pipelines.skops")
-    np.savez(folder / "seen.npz", rows=model.seen, entities=model.seen_entities)
+    np.savez(folder / "seen.npz", allow_pickle=False, **model.seen._asdict())
 
 
 def _bare(value: Any, done: dict[int, Any]) -> Any:
@@ -109,8 +114,8 @@ def load(folder: Path, project: Path | None = None, trusted: Iterable[str] = ())
             pipelines = skops.io.load(folder / "pipelines.skops", trusted=list(allowed))
         except UntrustedTypesFoundException:
             raise _refusal(set(skops.io.get_untrusted_types(file=folder / "pipelines.skops")) - allowed) from None
-        with np.load(folder / "seen.npz") as seen:
-            rows, entities = seen["rows"], seen["entities"]
+        with np.load(folder / "seen.npz") as hashes:
+            seen = Seen(**hashes)
     except (OSError, json.JSONDecodeError, zipfile.BadZipFile) as error:
         raise InputError(f"The model in {folder} is damaged: {error}. Roll back, or train it again.") from None
     base = project or Path.cwd()
@@ -120,7 +125,9 @@ def load(folder: Path, project: Path | None = None, trusted: Iterable[str] = ())
         config = config.model_copy(update={"metric": None})
     vocabulary = Vocabulary(manifest.levels, Roles(config.time, config.group, config.keep))
     ensemble = Ensemble(manifest.blueprint, pipelines)
-    return Model(config, manifest.joins.anchored(base), manifest.columns, manifest.target, vocabulary, ensemble, rows, entities)
+    return Model(
+        config, manifest.joins, manifest.columns, manifest.target, vocabulary, ensemble, seen, manifest.profile
+    )
 
 
 def _type_name(path: str) -> str:
@@ -138,20 +145,18 @@ def _refusal(unknown: set[str]) -> InputError:
 def _require_readable(stored: dict[str, Any], folder: Path) -> None:
     rebuild = "or rebuild the model with `honeflow train --recipe recipe.yaml`, from its run's artifacts."
     if stored["format"] > FORMAT:
-        raise InputError(f"The model has format {stored['format']}, and this honeflow reads {FORMAT}. Upgrade it, {rebuild}")
+        raise InputError(
+            f"The model has format {stored['format']}, and this honeflow reads {FORMAT}. Upgrade it, {rebuild}"
+        )
     saved, installed = stored["libraries"]["scikit-learn"], version("scikit-learn")
     if saved.split(".")[:2] != installed.split(".")[:2]:
         with zipfile.ZipFile(folder / "pipelines.skops") as archive:
             if b'"sklearn.' in archive.read("schema.json"):
-                raise InputError(f"The model needs scikit-learn {saved}, and {installed} is installed. Install that, {rebuild}")
-
-
-def locally_trusted(project: Path) -> list[str]:
-    """The import paths that the user's own honeflow.yaml names."""
-    file = project / "honeflow.yaml"
-    return import_paths(read_yaml(file)) if file.exists() else []
+                raise InputError(
+                    f"The model needs scikit-learn {saved}, and {installed} is installed. Install that, {rebuild}"
+                )
 
 
 def _load_pyfunc(path: str) -> Model:
     """MLflow's entry point."""
-    return load(Path(path), trusted=locally_trusted(Path.cwd()))
+    return load(Path(path), project_folder(), trusted_here())

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import stdtrit
+from scipy.stats import rankdata
 
 from .decision import best_rule
 from .metrics import Metric
@@ -120,3 +121,11 @@ def estimate(
         slack = 3 / max(np.bincount(y, minlength=2)[: predicted.shape[1]].min(), 1)
         low, high = max(0.0, value - slack), min(1.0, value + slack)
     return Estimate(value, min(low, value), max(high, value))
+
+
+def signal(y: np.ndarray, predicted: np.ndarray) -> float:
+    """How truth and prediction go together, whatever the level of either. Times the root of the rows, it is a z-score."""
+    truth = np.eye(predicted.shape[1])[y] if predicted.shape[1] > 1 else rankdata(y)[:, None]
+    ranks = predicted if predicted.shape[1] > 1 else rankdata(predicted, axis=0)
+    products = ((truth - truth.mean(axis=0)) * (ranks - ranks.mean(axis=0))).sum(axis=1)
+    return float(products.mean() / (np.sqrt(np.square(products).mean()) + 1e-300))

@@ -4,11 +4,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from .findings import Finding
+from .audit.checks import Audit
+from .lab import Census
 from .scoring import Estimate
 from .search.ledger import Entry, Milestone, Standing
-from .tables.dataset import Dataset
-from .tables.settings import Kind, Task
 
 
 class Scored(BaseModel):
@@ -23,27 +22,28 @@ class Scored(BaseModel):
         return cls(**estimate._asdict())
 
 
-class Summary(BaseModel):
+class Summary(Audit):
     format: Literal[1] = 1
     name: str
-    rows: int
-    task: Task
-    target: str
-    positive: str | None
-    columns: dict[str, Kind]
-    findings: list[Finding]
     metric: str
     higher_is_better: bool
-    scheme: str
     folds: int
     validation: float
     test: Scored
     test_rows: int
     baseline: float
     """The trivial model's score on the same test rows."""
+    signal: float
+    """How strongly its out-of-fold predictions go with the truth; a retrain expects as much of new labels."""
     ledger: list[Entry]
     path: list[Milestone]
     leaderboard: list[Standing]
+    stages: list[Census]
+    """The training rows of one fold after each step of the heaviest member."""
+    agreement: list[list[float]]
+    """The correlation between the members' out-of-fold errors."""
+    drift: dict[str, float] = {}
+    """For a retrained model, how far each column of the new rows had moved."""
     data_digest: str
     checkpoints: str
     refitted: bool = False
@@ -57,6 +57,6 @@ class Summary(BaseModel):
     replaced: int | None = None
     seconds: float = 0.0
 
-
-def positive_label(dataset: Dataset) -> str | None:
-    return dataset.target.labels[1] if dataset.target.task == "binary" else None
+    @property
+    def beats_baseline(self) -> bool:
+        return self.test.low > self.baseline if self.higher_is_better else self.test.high < self.baseline

@@ -18,7 +18,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
-_GRACE = 0.4
+GRACE = 0.4
 """Seconds past the deadline in which a learner can still hand in what it has."""
 
 
@@ -84,18 +84,14 @@ class _Process:
         self.executor.shutdown(wait=True, kill_workers=True)
 
 
-class Processes(Workers):
-    """A fit that hangs, crashes or eats the memory costs one worker process, which is replaced."""
+class Queued(Workers):
+    """Hands jobs to something that runs `slots` of them at a time."""
 
-    def __init__(self, cores: int, memory: float | None = None) -> None:
-        super().__init__(threads=math.ceil(cores / 16))
-        self.slots = cores // self.threads
-        self._memory = memory or 0.8 * psutil.virtual_memory().available / min(self.slots, 4)
+    def __init__(self, slots: int, threads: int) -> None:
+        super().__init__(threads)
+        self.slots = slots
         self._closed = threading.Event()
-        self._waiters = ThreadPoolExecutor(self.slots)
-        self._idle: queue.Queue[_Process] = queue.Queue()
-        for _ in range(self.slots):
-            self._idle.put(_Process(self.threads))
+        self._waiters = ThreadPoolExecutor(slots)
 
     def map(self, job: Callable[..., T], calls: Sequence[tuple], seconds: float, deadline: float) -> list[T]:
         futures = [self._waiters.submit(self._run, job, call, seconds, deadline) for call in calls]
@@ -106,10 +102,29 @@ class Processes(Workers):
                 future.cancel()
 
     def _run(self, job: Callable[..., Any], call: tuple, seconds: float, deadline: float) -> Any:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        self._closed.set()
+        self._waiters.shutdown(cancel_futures=True)
+
+
+class Processes(Queued):
+    """A fit that hangs, crashes or eats the memory costs one worker process, which is replaced."""
+
+    def __init__(self, cores: int, memory: float | None = None) -> None:
+        threads = math.ceil(cores / 16)
+        super().__init__(cores // threads, threads)
+        self._memory = memory or 0.8 * psutil.virtual_memory().available / min(self.slots, 4)
+        self._idle: queue.Queue[_Process] = queue.Queue()
+        for _ in range(self.slots):
+            self._idle.put(_Process(self.threads))
+
+    def _run(self, job: Callable[..., Any], call: tuple, seconds: float, deadline: float) -> Any:
         process, healthy = self._idle.get(), True
         try:
             process.pid.result()
-            limit = min(deadline + _GRACE, time.monotonic() + 3 * seconds + 5)
+            limit = min(deadline + GRACE, time.monotonic() + 3 * seconds + 5)
             future = process.executor.submit(job, *call, seconds=allowed(seconds, deadline), threads=self.threads)
             healthy = False
             while not wait([future], timeout=0.1).done:
@@ -127,8 +142,7 @@ class Processes(Workers):
             self._idle.put(process if healthy or self._closed.is_set() else _Process(self.threads))
 
     def close(self) -> None:
-        self._closed.set()
-        self._waiters.shutdown(cancel_futures=True)
+        super().close()
         while not self._idle.empty():
             self._idle.get().kill()
 

@@ -20,6 +20,7 @@ from ..imports import imported, is_import_path
 from ..recipe import Choice
 from ..rows import Rows
 from ..saving import LIBRARIES
+from .housekeeping import claim
 
 SHOWN_ROWS = 20_000
 """A Parquet checkpoint is for people to open, and holds this many rows at most."""
@@ -58,9 +59,12 @@ class Checkpoints:
 
     def __init__(self, name: str, data_digest: str, fresh: bool) -> None:
         self.folder = home("checkpoints", name, digest(data_digest, code_version()))
-        self.folder.touch()
+        self._claim = claim(self.folder)
         self._fresh = fresh
         self._written: set[Path] = set()
+
+    def close(self) -> None:
+        self._claim.release()
 
     def _path(self, stage: str, name: str) -> Path:
         (self.folder / stage).mkdir(parents=True, exist_ok=True)

@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 
 from ..audit import checks
+from ..diagnosis.forward import forward_score
 from ..errors import InputError
 from ..findings import Finding
 from ..problem import Problem
+from ..search.portfolio import openers
+from ..search.rules import Rules
+from ..search.settings import SearchSettings
 from ..tables import loading, merging
 from ..tables.dataset import Dataset, build_dataset
 from .checkpoints import SHOWN_ROWS
@@ -20,7 +24,7 @@ def load(job: Job) -> loading.Tables:
     announce("load")
     tables = loading.load(job.config)
     job.data_digest = tables.digest
-    job.checkpoints.show("load", "main", tables.main)
+    job.checkpoints.show("load", "main", tables.main.frame)
     return tables
 
 
@@ -42,16 +46,17 @@ def pose(job: Job, dataset: Dataset) -> Problem:
     problem = Problem(dataset, job.config, job.cores)
     job.suit(problem)
     fold = np.full(len(dataset.y), -1)
-    fold[problem.held] = np.repeat(np.arange(len(problem.splits)), [len(split.held) for split in problem.splits])
+    fold[problem.held] = problem.folds
     columns = {"row": dataset.source_rows, "sealed": dataset.sealed, "fold": fold}
     job.checkpoints.show("split", "rows", pd.DataFrame({name: values[:SHOWN_ROWS] for name, values in columns.items()}))
     return problem
 
 
 @stage("audit")
-def audit(problem: Problem) -> list[Finding]:
+def audit(problem: Problem) -> checks.Audit:
     dataset = problem.dataset
-    findings = checks.audit(dataset, problem.config)
+    found = checks.audit(dataset, problem.config)
+    findings = found.findings
     if blocking := [finding for finding in findings if finding.blocking]:
         raise InputError("\n".join(f"{finding.message} {finding.remedy}" for finding in blocking))
     labels = dataset.target.labels
@@ -60,4 +65,18 @@ def audit(problem: Problem) -> list[Finding]:
     announce("data", f"{rows:,} rows, {columns:,} columns; {task}; by {problem.metric.name}", done=True)
     folds = f"{len(problem.splits)} fold{'s' * (len(problem.splits) > 1)}"
     announce("split", f"{dataset.sealed.sum():,} rows sealed; {folds}, {dataset.layout.scheme}", done=True)
-    return findings
+    for finding in findings:
+        if finding.code == "join":
+            announce("merge", finding.message, done=True)
+    return found
+
+
+def look_forward(job: Job, problem: Problem, found: checks.Audit) -> checks.Audit:
+    """Where the target drifts along a date, measure what the random split hides."""
+
+    def measured(finding: Finding) -> Finding:
+        quick = openers(Rules(SearchSettings(), problem.rows))[0]
+        return forward_score(finding, problem.rows, quick, problem.metric, job.workers, 0.02 * job.config.budget)
+
+    findings = [measured(finding) if finding.code == "time_order" else finding for finding in found.findings]
+    return found.model_copy(update={"findings": findings})

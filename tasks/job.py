@@ -15,6 +15,7 @@ from ..splits import Split
 from ..workers import Workers, processes, usable_cores
 from .checkpoints import Checkpoints
 from .fitting import RecordedLab
+from .housekeeping import tidy
 from .tracking import Tracker, tracked
 
 _LARGE = 20_000_000
@@ -24,6 +25,7 @@ _LARGE = 20_000_000
 @dataclass
 class Job:
     config: Config
+    command: str
     began: float
     """On the clock of `time.monotonic`."""
     tracker: Tracker
@@ -50,6 +52,11 @@ class Job:
             self.workers.close()
             self.workers = Workers(threads=usable_cores())
 
+    def close(self) -> None:
+        if "checkpoints" in vars(self):
+            tidy(self.config.model_name)
+            self.checkpoints.close()
+
     def lab(self, rows: Rows, splits: Sequence[Split], metric: str) -> RecordedLab:
         return RecordedLab(rows, splits, self.workers, self.config.seed, metric, self.checkpoints)
 
@@ -68,4 +75,5 @@ def open_job(
         workers = processes()
     tags = {"honeflow.command": title, "prefect.flow_run": str(flow_run.id)}
     with closing(workers), tracked(config.model_name, f"{title} {time.strftime('%Y-%m-%d %H:%M')}", tags) as tracker:
-        yield Job(config, began, tracker, workers, fresh)
+        with closing(job := Job(config, title, began, tracker, workers, fresh)):
+            yield job

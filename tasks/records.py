@@ -1,31 +1,80 @@
-"""What a training run leaves behind: a folder of results, and the same in MLflow."""
+"""What a training run leaves behind: a folder of results with the report, and the same in MLflow."""
 
+import tempfile
 from pathlib import Path
 
 import pandas as pd
 
+from ..diagnosis.evidence import Evidence
+from ..diagnosis.overview import overview
+from ..findings import Finding, weightiest_first
 from ..home import home
 from ..problem import Problem
+from ..report.page import write_report
 from ..search.selection import Selection
 from ..summary import Summary
+from ..tables.writing import write
+from . import store
 from .job import Job
+from .progress import announce
 from .searching import out_of_fold
+from .stage import stage
 
 
 def run_folder(name: str, run_id: str) -> Path:
     return home("runs", name, run_id[:12])
 
 
-def record(job: Job, problem: Problem, selection: Selection, summary: Summary) -> Summary:
-    summary = summary.model_copy(update={"seconds": round(job.elapsed, 1)})
-    folder, metric = run_folder(summary.name, summary.run_id), summary.metric
-    (folder / "summary.json").write_text(summary.model_dump_json(indent=1), encoding="utf-8")
-    for name, rows in (("ledger", summary.ledger), ("leaderboard", summary.leaderboard)):
-        table = pd.DataFrame([row.model_dump() for row in rows])
-        table.to_parquet(folder / f"{name}.parquet")
-    pd.DataFrame([row.model_dump() for row in summary.ledger]).to_csv(folder / "ledger.csv", index=False)
+def keep_results(job: Job, problem: Problem, selection: Selection, summary: Summary) -> None:
+    """What `retrain` and `diagnose` need later. It is stored before the model is, so that no version lacks it."""
+    folder, data = run_folder(summary.name, summary.run_id), problem.dataset
     out_of_fold(problem, selection).to_parquet(folder / "out_of_fold.parquet")
-    described = summary.model_dump(include={"task", "positive", "metric", "rows", "scheme", "folds", "data_digest", "version"})
+    pd.DataFrame({"row": data.source_rows[data.sealed]}).to_parquet(folder / "test_rows.parquet")
+    (folder / "summary.json").write_text(summary.model_dump_json(indent=1), encoding="utf-8")
+    job.tracker.attach(folder)
+
+
+def stored_summary(run_id: str) -> Summary:
+    with tempfile.TemporaryDirectory() as scratch:
+        return Summary.model_validate_json(
+            Path(store.client().download_artifacts(run_id, "summary.json", scratch)).read_bytes()
+        )
+
+
+def stored_table(run_id: str, name: str) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as scratch:
+        return pd.read_parquet(store.client().download_artifacts(run_id, f"{name}.parquet", scratch))
+
+
+@stage("report")
+def record(job: Job, problem: Problem, selection: Selection, summary: Summary) -> Summary:
+    announce("report")
+    folder, rule = run_folder(summary.name, summary.run_id), selection.fold_ensemble.decision.rule
+    summary = summary.model_copy(update={"seconds": round(job.elapsed, 1)})
+    diagnosis = overview(Evidence.of(problem, problem.held, problem.folds, selection.predicted, rule), summary)
+    deeper = Finding(
+        code="more_evidence",
+        message="Whether more rows would help, and which columns the model relies on, takes a few more fits to tell.",
+        remedy=f"Run: honeflow diagnose {summary.name}",
+        weight=0.04,
+    )
+    findings = weightiest_first([*summary.findings, *diagnosis.findings, deeper])
+    report = write_report(folder, summary, diagnosis, findings)
+    summary = summary.model_copy(update={"findings": findings, "report": str(report)})
+    (folder / "summary.json").write_text(summary.model_dump_json(indent=1), encoding="utf-8")
+    ledger = pd.DataFrame([entry.model_dump() for entry in summary.ledger])
+    for name in ("ledger.parquet", "ledger.csv"):
+        write(folder / name, [ledger])
+    _log(job, summary)
+    job.tracker.attach(folder, leave_out=("out_of_fold.parquet", "test_rows.parquet"))
+    return summary
+
+
+def _log(job: Job, summary: Summary) -> None:
+    metric, config = summary.metric, job.config
+    described = summary.model_dump(
+        include={"task", "positive", "metric", "rows", "scheme", "folds", "data_digest", "version"}
+    )
     figures = {
         f"validation_{metric}": summary.validation,
         f"test_{metric}": summary.test.value,
@@ -35,7 +84,5 @@ def record(job: Job, problem: Problem, selection: Selection, summary: Summary) -
         "seconds": summary.seconds,
     }
     gains = {f"gain.{e.stage}.{e.technique}": e.gain for e in summary.ledger if e.verdict in ("kept", "forced")}
-    settings = job.config.model_dump(mode="json", exclude_defaults=True) | {"budget": job.config.budget, "seed": job.config.seed}
-    job.tracker.log(settings | described, figures | gains)
-    job.tracker.attach(folder)
-    return summary
+    settings = config.relative_to(home().parent).model_dump(mode="json", exclude_defaults=True)
+    job.tracker.log(settings | {"budget": config.budget, "seed": config.seed} | described, figures | gains)

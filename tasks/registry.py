@@ -14,6 +14,7 @@ from .. import saving
 from ..errors import InputError, did_you_mean
 from ..home import home, project
 from ..model import Model
+from ..trust import trusted_here
 from . import store
 from .tracking import Tracker, close_abandoned_runs
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 CHAMPION = "champion"
 _IN_USE = "honeflow.in_use"
 _HISTORY = "honeflow.champions"
-_ORCHESTRATION = ("prefect", "typer", "uvicorn", "rich", "optuna", "matplotlib", "xlsxwriter")
+_ORCHESTRATION = ("prefect", "typer", "uvicorn", "rich", "optuna", "httpx", "xlsxwriter")
 
 
 class Loaded(NamedTuple):
@@ -82,20 +83,8 @@ def load(name: str, number: int | None = None) -> Loaded:
     close_abandoned_runs(client)
     with tempfile.TemporaryDirectory() as scratch:
         folder = client.download_artifacts(str(entry.run_id), "model/data/honeflow", scratch)
-        model = saving.load(Path(folder), project(), [*saving.locally_trusted(Path.cwd()), *_vouched_for()])
+        model = saving.load(Path(folder), project(), trusted_here())
     return Loaded(model, int(entry.version), str(entry.run_id))
-
-
-def _vouched_for() -> list[str]:
-    file = home() / "trusted.json"
-    return json.loads(file.read_bytes()) if file.exists() else []
-
-
-def vouch_for(paths: list[str]) -> None:
-    """Remember the classes that this user's own configuration named, so that their models load here."""
-    if paths:
-        with FileLock(home("locks") / "trusted.lock"):
-            (home() / "trusted.json").write_text(json.dumps(sorted({*paths, *_vouched_for()})), encoding="utf-8")
 
 
 def register(model: Model, tracker: Tracker, tags: Mapping[str, str]) -> int:
@@ -111,7 +100,9 @@ def register(model: Model, tracker: Tracker, tags: Mapping[str, str]) -> int:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
     with _turn(name):
-        return int(client.create_model_version(name, f"{tracker.artifact_uri}/model", tracker.run_id, dict(tags)).version)
+        return int(
+            client.create_model_version(name, f"{tracker.artifact_uri}/model", tracker.run_id, dict(tags)).version
+        )
 
 
 def _package(model: Model, scratch: Path) -> Path:
@@ -125,7 +116,9 @@ def _package(model: Model, scratch: Path) -> Path:
     shutil.copytree(library, code, ignore=ignored)
     for layer in ("tasks", "flows", "cli"):
         shutil.copytree(Path(__file__).parents[1] / layer, code / layer, ignore=ignored, dirs_exist_ok=True)
-    needed = [r.name for r in map(Requirement, requires("honeflow") or ()) if not r.marker and r.name not in _ORCHESTRATION]
+    needed = [
+        r.name for r in map(Requirement, requires("honeflow") or ()) if not r.marker and r.name not in _ORCHESTRATION
+    ]
     mlflow.pyfunc.save_model(
         scratch / "model",
         loader_module=saving.__name__,
@@ -146,8 +139,12 @@ def is_in_use(name: str) -> bool:
     return bool(registered and CHAMPION in registered.aliases and (_IN_USE in registered.tags or store.shared_uri()))
 
 
+def tag(name: str, key: str, value: str) -> None:
+    store.client().set_registered_model_tag(require(name).name, key, value)
+
+
 def mark_in_use(name: str, why: str) -> None:
-    store.client().set_registered_model_tag(require(name).name, _IN_USE, why)
+    tag(name, _IN_USE, why)
 
 
 def _history(name: str) -> list[int]:
@@ -175,6 +172,8 @@ def rollback(name: str) -> tuple[int | None, int]:
         before, existing = champion(name), {int(entry.version) for entry in versions(name)}
         history = [number for number in _history(name) if number in existing]
         if not history:
-            raise InputError(f'"{name}" has had no earlier champion. Choose one with `honeflow promote {name} VERSION`.')
+            raise InputError(
+                f'"{name}" has had no earlier champion. Choose one with `honeflow promote {name} VERSION`.'
+            )
         _crown(name, history[-1], history[:-1])
     return before, history[-1]

@@ -1,7 +1,7 @@
 """The search, with each proposal run as tasks and logged as a child run; then the `blend` stage."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -40,7 +40,6 @@ def run_search(
     job: Job,
     problem: Problem,
     schedule: Timetable,
-    joins: Mapping[str, list[str]] | None = None,
     recipes: Sequence[Recipe] = (),
     further: bool = True,
 ) -> Search:
@@ -48,12 +47,23 @@ def run_search(
     metric = problem.metric
     if not further:
         schedule.deadline = math.inf
-    brief = Brief(problem.rows, problem.splits, metric, job.config, job.config.seed, joins or {}, recipes, further)
+    brief = Brief(
+        problem.rows,
+        problem.splits,
+        metric,
+        job.config,
+        job.config.seed,
+        problem.dataset.joins.brought,
+        recipes,
+        further,
+    )
     search = Search(brief, schedule)
 
     def progress() -> str:
         best = search.candidates[:1] or search.trials
-        score = f"; best {metric.name} {metric.value_of(best[0].loss):.5g} ({best[0].recipe.learner.code})" if best else ""
+        score = (
+            f"; best {metric.name} {metric.value_of(best[0].loss):.5g} ({best[0].recipe.learner.code})" if best else ""
+        )
         return f"{len(search.trials)} trials{score}"
 
     def observe(result: Trial | Failure) -> None:
@@ -75,7 +85,9 @@ def run_search(
 
 
 def _flat(recipe: Recipe) -> dict[str, object]:
-    stages = {choice.stage: ", ".join(c.code for c in recipe.choices if c.stage == choice.stage) for choice in recipe.choices}
+    stages = {
+        choice.stage: ", ".join(c.code for c in recipe.choices if c.stage == choice.stage) for choice in recipe.choices
+    }
     return stages | {f"{c.code}.{name}": value for c in recipe.choices for name, value in c.params.items()}
 
 
@@ -91,8 +103,17 @@ def blend(job: Job, problem: Problem, search: Search, prescribed: Blueprint | No
 
 def out_of_fold(problem: Problem, selection: Selection) -> pd.DataFrame:
     data, held = problem.dataset, problem.held
-    table = pd.DataFrame({"row": data.source_rows[held], "truth": data.y[held], "prediction": selection.predicted[:, 0]})
+    table = pd.DataFrame(
+        {
+            "row": data.source_rows[held],
+            "fold": problem.folds,
+            "truth": data.y[held],
+            "prediction": selection.predicted[:, 0],
+        }
+    )
     if not data.target.labels:
         return table
     probabilities = {f"proba_{label}": selection.predicted[:, i] for i, label in enumerate(data.target.labels)}
-    return table.assign(truth=data.target.decode(data.y[held]), prediction=data.target.decode(selection.labels), **probabilities)
+    return table.assign(
+        truth=data.target.decode(data.y[held]), prediction=data.target.decode(selection.labels), **probabilities
+    )

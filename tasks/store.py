@@ -85,7 +85,9 @@ def _embedded_store(folder: Path) -> Path:
     with FileLock(home("locks") / "mlflow.lock"):
         found = _read(note) if database.exists() else None
         if found and found["format"] > FORMAT:
-            raise InputError(f"{folder} was written by a newer honeflow. Upgrade, or set HONEFLOW_HOME to another folder.")
+            raise InputError(
+                f"{folder} was written by a newer honeflow. Upgrade, or set HONEFLOW_HOME to another folder."
+            )
         if not database.exists():
             # Two processes migrating one new file would break it for good.
             with atomically(database) as draft:

@@ -4,7 +4,7 @@ import os
 import re
 import socket
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -36,7 +36,9 @@ def has_died(owner: str) -> bool:
 
 
 def close_abandoned_runs(client: "MlflowClient") -> None:
-    experiments = [experiment.experiment_id for experiment in client.search_experiments(filter_string="tags.honeflow = '1'")]
+    experiments = [
+        experiment.experiment_id for experiment in client.search_experiments(filter_string="tags.honeflow = '1'")
+    ]
     for run in client.search_runs(experiments, "attributes.status = 'RUNNING'") if experiments else ():
         if OWNER in run.data.tags and has_died(run.data.tags[OWNER]):
             client.set_terminated(run.info.run_id, "KILLED")
@@ -48,7 +50,9 @@ def _experiment(client: "MlflowClient", name: str) -> str:
     if (experiment := client.get_experiment_by_name(name)) is None:
         root = store.artifact_root()
         with suppress(MlflowException):  # Another process may have just made it.
-            return client.create_experiment(name, root and f"{root}/{name}", {"honeflow": "1", "mlflow.experimentKind": "custom_model_development"})
+            return client.create_experiment(
+                name, root and f"{root}/{name}", {"honeflow": "1", "mlflow.experimentKind": "custom_model_development"}
+            )
         experiment = client.get_experiment_by_name(name)
     assert experiment
     if experiment.lifecycle_stage == "deleted":
@@ -79,7 +83,9 @@ class Tracker:
     def _begin(self, experiment: str, title: str, tags: Mapping[str, str]) -> Any:
         client = store.client()
         close_abandoned_runs(client)
-        return client.create_run(_experiment(client, experiment), tags={OWNER: this_process(), **tags}, run_name=title).info
+        return client.create_run(
+            _experiment(client, experiment), tags={OWNER: this_process(), **tags}, run_name=title
+        ).info
 
     @property
     def run_id(self) -> str:
@@ -98,10 +104,19 @@ class Tracker:
     def tag(self, name: str, value: str) -> None:
         self.later(lambda client: client.set_tag(self.run_id, name, value))
 
-    def attach(self, folder: Path, under: str | None = None) -> None:
-        self.later(lambda client: client.log_artifacts(self.run_id, str(folder), under))
+    def attach(self, folder: Path, leave_out: Collection[str] = ()) -> None:
+        def log(client: "MlflowClient") -> None:
+            for path in folder.iterdir():
+                if path.is_dir():
+                    client.log_artifacts(self.run_id, str(path), path.name)
+                elif path.name not in leave_out and not path.name.startswith("."):
+                    client.log_artifact(self.run_id, str(path))
 
-    def child(self, title: str, params: Mapping[str, Any], metrics: Mapping[str, Any], failure: str | None = None) -> None:
+        self.later(log)
+
+    def child(
+        self, title: str, params: Mapping[str, Any], metrics: Mapping[str, Any], failure: str | None = None
+    ) -> None:
         ended = int(time.time() * 1000)
 
         def log(client: "MlflowClient") -> None:

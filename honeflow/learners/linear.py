@@ -35,6 +35,9 @@ class Linear:
         scores = _design(rows) @ self.weights if len(self.weights) else np.zeros((len(rows), 1))
         return link(scores + self.intercept, self.n_classes)
 
+    def per_column(self, rows: Rows) -> np.ndarray:
+        return self.weights[: len(rows.columns)] * (1 if rows.terms is None else _BESIDE_TERMS)
+
 
 @technique("train", cost=lambda size: 0.0)
 def dummy(rows: Rows, fit: Fit) -> Learned:

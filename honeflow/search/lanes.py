@@ -76,7 +76,7 @@ class Lane:
             if set(self.rules.rows.texts) <= set(columns):
                 bare = bare.minus(choice for choice in bare.chain if choice.stage == "text")
             key = ("merge", kind)
-            if key not in self._tried and set(self.rules.rows.columns) - set(columns):
+            if columns and key not in self._tried and set(self.rules.rows.columns) - set(columns):
                 proposal = Proposal(bare, *key, self.opener, 0.004, self.opener.outcome.seconds, eligible=False)
                 self._open[proposal] = key
                 yield proposal

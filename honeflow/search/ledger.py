@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel
 
 from ..catalogue import techniques
@@ -93,6 +94,16 @@ def leaderboard(search: Search, selection: Selection) -> list[Standing]:
         )
         for trial in [*search.candidates, search.baseline]
     ]
+
+
+def agreement(search: Search, selection: Selection) -> list[list[float]]:
+    """The correlation between the members' errors, in the order of the leaderboard."""
+    y, members = search.judge.y[:20_000], sorted(selection.members, key=_loss)
+    classes = selection.predicted.shape[1]
+    truth = np.eye(classes)[y] if classes > 1 else y[:, None]
+    errors = np.array([(trial.outcome.predicted[:20_000] - truth).ravel() for trial in members])
+    errors /= np.linalg.norm(errors, axis=1, keepdims=True) + 1e-300
+    return (errors @ errors.T).round(3).tolist()
 
 
 def ledger(search: Search, selection: Selection) -> list[Entry]:

@@ -26,7 +26,9 @@ def refits_for(rows: Rows, budget: float, cores: int) -> int:
 
     Forward in time there is always a refit, since the rows left out are the most recent.
     """
-    return int(rows.layout.times is not None or quick_fit_seconds(size_of(rows)) < 0.06 * budget * cores or len(rows) < 200_000)
+    return int(
+        rows.layout.times is not None or quick_fit_seconds(size_of(rows)) < 0.06 * budget * cores or len(rows) < 200_000
+    )
 
 
 class Timetable:

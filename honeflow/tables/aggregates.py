@@ -61,7 +61,9 @@ def summarise(
             new = ~pd.DataFrame({"key": history.keys, "code": codes}).duplicated() & (codes >= 0)
             summary[f"{name}.distinct"] = at_last(new.groupby(history.keys).cumsum(), 0)
             latest = at_last(pd.Series(codes).where(codes >= 0).groupby(history.keys).ffill())
-            summary[f"{name}.last"] = np.array([*column.levels, ""], dtype=object)[np.nan_to_num(latest, nan=-1).astype(int)]
+            summary[f"{name}.last"] = np.array([*column.levels, ""], dtype=object)[
+                np.nan_to_num(latest, nan=-1).astype(int)
+            ]
             for code, level in enumerate(column.levels if 1 < len(column.levels) <= _FEW_LEVELS else ()):
                 summary[f"{name}={level}.count"] = at_last(pd.Series(codes == code).groupby(history.keys).cumsum(), 0)
     return summary

@@ -125,9 +125,9 @@ def _kind(raw: pd.Series, present: Counter[str], unit: str, dated: bool) -> Kind
     if raw.dtype.kind == "b" or isinstance(raw.dtype, pd.CategoricalDtype) or not present:
         return "category"
     total = present.total()
-    if sum(count for text, count in present.most_common(200) if dates.looks_like_date(text, dated)) >= _NEARLY_ALL * sum(
-        count for _, count in present.most_common(200)
-    ):
+    if sum(
+        count for text, count in present.most_common(200) if dates.looks_like_date(text, dated)
+    ) >= _NEARLY_ALL * sum(count for _, count in present.most_common(200)):
         return "date"
     numeric = [text for text in present if unit or not np.isnan(numerals.number(text))]
     share, words = sum(present[text] for text in numeric) / total, len(present) - len(numeric)
@@ -138,4 +138,8 @@ def _kind(raw: pd.Series, present: Counter[str], unit: str, dated: bool) -> Kind
     length = sum(len(text.split()) * count for text, count in present.items()) / total
     spaceless = sum(len(text) for text in present if not text.isascii()) / len(present) > 20
     varied = len(present) > min(0.3 * total, 100) and len(present) > 15
-    return "text" if varied and (length >= 3.5 or spaceless or (length >= 2.5 and len(present) > 0.5 * total)) else "category"
+    return (
+        "text"
+        if varied and (length >= 3.5 or spaceless or (length >= 2.5 and len(present) > 0.5 * total))
+        else "category"
+    )

@@ -26,16 +26,22 @@ def frames(location: str, query: str | None) -> Iterator[pd.DataFrame]:
             raise InputError(f"There is no database {url.database}.")
         if url.drivername == "postgresql":
             url = url.set(drivername="postgresql+psycopg")
-        engine = sqlalchemy.create_engine(url._replace(password=None) if secret == MASK else url, poolclass=sqlalchemy.NullPool)
+        engine = sqlalchemy.create_engine(
+            url._replace(password=None) if secret == MASK else url, poolclass=sqlalchemy.NullPool
+        )
         with engine.connect() as connection:
             result = connection.execution_options(stream_results=True, no_parameters=True).exec_driver_sql(query)
             require_distinct("The query", columns := list(result.keys()))
             while True:
-                yield pd.DataFrame(batch := [tuple(row) for row in result.fetchmany(50_000)], columns=columns, dtype=object)
+                yield pd.DataFrame(
+                    batch := [tuple(row) for row in result.fetchmany(50_000)], columns=columns, dtype=object
+                )
                 if len(batch) < 50_000:
                     return
     except ImportError as error:
-        raise InputError(f"Reading {name} needs the driver {error.name}. For PostgreSQL, install honeflow[postgres].") from None
+        raise InputError(
+            f"Reading {name} needs the driver {error.name}. For PostgreSQL, install honeflow[postgres]."
+        ) from None
     except InputError:
         raise
     except (SQLAlchemyError, ValueError) as error:

@@ -27,6 +27,8 @@ from .target import Target
 class Dataset:
     frame: pd.DataFrame
     """The inputs, as `schema.parse` gives them, with a RangeIndex."""
+    aside: pd.DataFrame
+    """The columns that are no inputs, as they were written."""
     y: np.ndarray
     """Positions in `target.labels`, or the numbers of a regression."""
     weight: np.ndarray | None
@@ -47,7 +49,7 @@ class Dataset:
         return replace(self, sealed=np.isin(np.arange(len(self.y)), held))
 
 
-def build_dataset(merged: Merged, settings: DataSettings) -> Dataset:
+def build_dataset(merged: Merged, settings: DataSettings, *, with_test: bool = True) -> Dataset:
     raw, name = merged.frame, merged.tables.main.name
     named = [settings.group, settings.id, settings.weight, *settings.keep]
     require_columns(named, raw.columns, name)
@@ -55,7 +57,7 @@ def build_dataset(merged: Merged, settings: DataSettings) -> Dataset:
     require_columns([*settings.drop, *settings.types, *settings.placeholders], [*raw.columns, *side_columns], name)
     labels = read_labels(raw, settings, merged.tables.corrections)
     rows = np.flatnonzero(labels.usable)
-    if len(rows) < LEAST_ROWS:
+    if with_test and len(rows) < LEAST_ROWS:
         raise InputError(f"{name} has {len(rows)} rows with a target, and honeflow needs at least {LEAST_ROWS}.")
     raw = raw if labels.usable.all() else raw.iloc[rows].reset_index(drop=True)
     inputs = choose_inputs(raw, settings, merged.plan, merged.tables.main.decimal)
@@ -67,20 +69,41 @@ def build_dataset(merged: Merged, settings: DataSettings) -> Dataset:
         _times(inputs, settings),
         settings.gap,
     )
-    if merged.tables.test_rows:
-        sealed = rows >= len(merged.frame) - merged.tables.test_rows
-        if not sealed.any() or (~sealed).sum() < LEAST_ROWS:
-            raise InputError(f'Both the data and the test file need rows with a value for "{settings.target}".')
-    else:
-        sealed = np.isin(np.arange(len(rows)), holdout(layout, settings.test_share, settings.seed).held)
+    sealed = _sealed(layout, rows, merged, settings) if with_test else np.zeros(len(rows), dtype=bool)
     y = labels.y[rows]
     if np.ptp(y[~sealed]) == 0:
-        raise InputError(f'"{settings.target}" has only one value in the rows before the test rows, so there is nothing to learn.')
+        raise InputError(
+            f'"{settings.target}" has only one value in the rows before the test rows, so there is nothing to learn.'
+        )
     own, keys = _own(raw, inputs.frame, settings, merged.plan)
     seen = Seen.of(prints(raw, inputs.frame, inputs.schema, settings, merged.plan), by_chance(own, keys))
     findings = [*merged.findings, *labels.findings, *inputs.findings]
     weight = read_weights(raw, settings)
-    return Dataset(inputs.frame, y, weight, layout, sealed, rows, copies, seen, inputs.schema, labels.target, merged.plan, findings)
+    aside = raw[[name for name, kind in inputs.schema.kinds.items() if kind == "ignored"]].copy()
+    return Dataset(
+        inputs.frame,
+        aside,
+        y,
+        weight,
+        layout,
+        sealed,
+        rows,
+        copies,
+        seen,
+        inputs.schema,
+        labels.target,
+        merged.plan,
+        findings,
+    )
+
+
+def _sealed(layout: Layout, rows: np.ndarray, merged: Merged, settings: DataSettings) -> np.ndarray:
+    if not merged.tables.test_rows:
+        return np.isin(np.arange(len(rows)), holdout(layout, settings.test_share, settings.seed).held)
+    sealed = rows >= len(merged.frame) - merged.tables.test_rows
+    if sealed.sum() < 2 or (~sealed).sum() < LEAST_ROWS:
+        raise InputError(f'Both the data and the test file need rows with a value for "{settings.target}".')
+    return sealed
 
 
 def _times(inputs: Inputs, settings: DataSettings) -> np.ndarray | None:
@@ -88,7 +111,9 @@ def _times(inputs: Inputs, settings: DataSettings) -> np.ndarray | None:
         return None
     times = as_days(inputs.times)
     if blank := int(np.isnan(times).sum()):
-        raise InputError(f'"{settings.time}" is blank or unreadable in {blank:,} rows, which cannot be placed in time. Fill or remove them.')
+        raise InputError(
+            f'"{settings.time}" is blank or unreadable in {blank:,} rows, which cannot be placed in time. Fill or remove them.'
+        )
     return times
 
 
@@ -102,12 +127,16 @@ def _groups(raw: pd.DataFrame, inputs: Inputs, copies: np.ndarray, settings: Dat
     if not ties:
         return None
     firsts = [np.where(tie < 0, own, pd.Series(own).groupby(tie).transform("first")) for tie in ties]
-    links = coo_array((np.ones(len(own) * len(ties)), (np.tile(own, len(ties)), np.concatenate(firsts))), shape=(len(own),) * 2)
+    links = coo_array(
+        (np.ones(len(own) * len(ties)), (np.tile(own, len(ties)), np.concatenate(firsts))), shape=(len(own),) * 2
+    )
     count, groups = connected_components(links, directed=False)
     return groups if count < len(own) else None
 
 
-def _own(raw: pd.DataFrame, typed: pd.DataFrame, settings: DataSettings, plan: JoinPlan) -> tuple[pd.DataFrame, list[np.ndarray]]:
+def _own(
+    raw: pd.DataFrame, typed: pd.DataFrame, settings: DataSettings, plan: JoinPlan
+) -> tuple[pd.DataFrame, list[np.ndarray]]:
     """What a row says for itself, which stays the same when its side tables grow."""
     keys = sorted({key for join in settings.joins for key in join.keys if key in raw and key not in typed})
     return typed.drop(columns=list(plan.columns), errors="ignore"), [key_hashes(raw[key]) for key in keys]

@@ -30,7 +30,9 @@ def is_named_as_date(name: str) -> bool:
 def looks_like_date(text: str, compact: bool) -> bool:
     """With `compact`, bare digits such as 930705 count too."""
     if fields := _FIELDS.fullmatch(text):
-        return len(fields[1]) == 4 or len(fields[4]) == 4 or (len(fields[4]) == 2 and (fields[2] != "." or len(text) > 7))
+        return (
+            len(fields[1]) == 4 or len(fields[4]) == 4 or (len(fields[4]) == 2 and (fields[2] != "." or len(text) > 7))
+        )
     if _COMPACT.fullmatch(text):
         return compact or not text.isdigit()
     return bool(_MONTH.fullmatch(text) or _WORDED.fullmatch(text))
@@ -66,7 +68,9 @@ def order_of(name: str, texts: Sequence[str], stated: DateOrder | None) -> DateO
 
 
 def _iso(text: str, order: DateOrder | None) -> str | None:
-    text = re.sub(r" ?\b([A-Z]{3,4})$", lambda zone: f"{_ZONES[zone[1]]:+03}:00" if zone[1] in _ZONES else zone[0], text)
+    text = re.sub(
+        r" ?\b([A-Z]{3,4})$", lambda zone: f"{_ZONES[zone[1]]:+03}:00" if zone[1] in _ZONES else zone[0], text
+    )
     compact = _COMPACT.fullmatch(plain(text))
     if (fields := compact or _FIELDS.fullmatch(text)) is None:
         return text if _MONTH.fullmatch(text) or _WORDED.fullmatch(text) else None

@@ -27,9 +27,9 @@ def _encoding(file: IO[bytes]) -> str:
 
             whole = block if b"\0" in block else block + file.readline()
             found = from_bytes(whole, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1.0)
-            return next((match.encoding for match in found if match.encoding == "utf_8" and b"\0" not in block), None) or (
-                best.encoding if (best := found.best()) else "utf_8"
-            )
+            return next(
+                (match.encoding for match in found if match.encoding == "utf_8" and b"\0" not in block), None
+            ) or (best.encoding if (best := found.best()) else "utf_8")
     return "utf_8"
 
 
@@ -45,14 +45,20 @@ def rows(name: str, text: IO[str], source: Source) -> tuple[str, Iterator[Row]]:
         try:
             yield from reader
         except csv.Error as error:
-            raise InputError(f"{name}, line {reader.line_num}: {error}. Is a quote left open, or the file cut short?") from None
+            raise InputError(
+                f"{name}, line {reader.line_num}: {error}. Is a quote left open, or the file cut short?"
+            ) from None
 
     return separator, checked()
 
 
 def _sniff(top: list[str]) -> str:
     lines = [line[:2000] for line in top if line.strip()]
-    offered = [mark for mark in _SEPARATORS if sum(mark in line for line in lines) > 0.3 * len(lines) and any(mark in line for line in lines[:10])]
+    offered = [
+        mark
+        for mark in _SEPARATORS
+        if sum(mark in line for line in lines) > 0.3 * len(lines) and any(mark in line for line in lines[:10])
+    ]
     if len(offered) < 2:
         return offered[0] if offered else ","
     from clevercsv import Sniffer

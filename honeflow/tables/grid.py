@@ -47,7 +47,9 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row holds only words where the rows below it hold numbers."""
     numeric = [i for i in range(len(row)) if below and all(i < len(other) and _is_number(other[i]) for other in below)]
     words = [row[i].strip() for i in numeric if row[i].strip().lower() not in NO_VALUE]
-    return len(below) >= 3 and len(words) >= 2 and not any(character.isdigit() for cell in row for character in cell[:1])
+    return (
+        len(below) >= 3 and len(words) >= 2 and not any(character.isdigit() for cell in row for character in cell[:1])
+    )
 
 
 def _names(name: str, row: Row, stated: bool | None) -> list[str]:
@@ -77,7 +79,10 @@ def frames(name: str, rows: Iterator[Row], header: bool | None) -> Iterator[pd.D
         raise InputError(f"{name} is empty.")
     check_width(name, max(map(len, top)))
     if header is False:
-        start, heading = 0, [str(i) for i in range(max(max(i for i, c in enumerate(r) if c.strip()) for r in top if _filled(r)) + 1)]
+        start, heading = (
+            0,
+            [str(i) for i in range(max(max(i for i, c in enumerate(r) if c.strip()) for r in top if _filled(r)) + 1)],
+        )
         names = heading
     else:
         start = _header_row(top) + 1
@@ -106,7 +111,9 @@ def _records(name: str, rows: Iterator[Row], heading: Row, width: int, skipped: 
             continue
         if len(row) != width and (len(row) < width or _filled(row[width:])):
             cause = "is the file cut short?" if len(row) < width else "is there a separator in a value without quotes?"
-            raise InputError(f'{name}, row {line}, has {len(row)} values for {width} columns; {cause} It begins "{row[0][:40]}".')
+            raise InputError(
+                f'{name}, row {line}, has {len(row)} values for {width} columns; {cause} It begins "{row[0][:40]}".'
+            )
         if last is not None:
             yield last
         last = row

@@ -9,7 +9,9 @@ import pandas as pd
 from ..findings import Finding
 
 _ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx)$|^id[\W_]|^unnamed: \d+$)|[a-z]I[dD]$")
-_ENTITY = re.compile(r"(?i)customer|client|user|patient|subject|person|member|account|player|student|session|device|household")
+_ENTITY = re.compile(
+    r"(?i)customer|client|user|patient|subject|person|member|account|player|student|session|device|household"
+)
 
 
 def is_named_as_id(name: str) -> bool:
@@ -22,8 +24,8 @@ class Useless(NamedTuple):
     """An identifier that repeats, so that its rows belong together."""
 
 
-def judge(name: str, values: pd.Series, *, in_time: bool, is_category_key: bool) -> Useless | None:
-    """Why a typed column should be left out, if it should."""
+def judge(name: str, values: pd.Series, *, in_time: bool, is_described: bool) -> Useless | None:
+    """Why a typed column should be left out, if it should. A key that a side table describes is mostly a category."""
     present = values[values.notna() & (values != "")] if values.dtype.kind not in "fM" else values.dropna()
     if present.empty or (len(present) == len(values) and (present == present.iloc[0]).all()):
         code = "empty" if present.empty else "constant"
@@ -37,10 +39,11 @@ def judge(name: str, values: pd.Series, *, in_time: bool, is_category_key: bool)
     sizes = sizes[sizes > 0]
     if len(sizes) > 0.95 * len(present) and len(present) >= 20:
         return _identifier(name, "names each row", is_entity=len(sizes) < len(present) and not in_time)
-    if in_time or is_category_key or len(sizes) < 10:
+    if in_time or len(sizes) < 10:
         return None
-    entity, even = bool(_ENTITY.search(name)), sizes.std() < 0.5 * sizes.mean() and len(sizes) >= 30
-    if (named and (entity or sizes.mean() < 3 or even)) or (entity and is_category and len(sizes) >= 30 and len(name.split("_")) == 1):
+    small_or_even = sizes.mean() < 3 or (sizes.std() < 0.5 * sizes.mean() and len(sizes) >= 30)
+    bare_entity = bool(_ENTITY.fullmatch(name)) and len(sizes) >= 30
+    if bare_entity or (named and (_ENTITY.search(name) or (small_or_even and not is_described))):
         return _identifier(name, "names something that comes in several rows", is_entity=True)
     return None
 
@@ -54,4 +57,9 @@ def _is_counter(values: np.ndarray) -> bool:
 
 def _identifier(name: str, why: str, is_entity: bool = False) -> Useless:
     message = f'"{name}" {why}, so it is left out{" and its rows stay on one side of every split" * is_entity}.'
-    return Useless(Finding(code="identifier", columns=(name,), message=message, remedy=f"To use it anyway: --keep {name}", weight=0.01), is_entity)
+    return Useless(
+        Finding(
+            code="identifier", columns=(name,), message=message, remedy=f"To use it anyway: --keep {name}", weight=0.01
+        ),
+        is_entity,
+    )

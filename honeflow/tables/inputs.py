@@ -27,7 +27,9 @@ def choose_inputs(raw: pd.DataFrame, settings: DataSettings, plan: JoinPlan, dec
     # Forward in time a group comes again, and what was learned of it still holds.
     spent = {settings.weight, settings.id, None if settings.time else settings.group, *settings.drop} - {*settings.keep}
     columns = {
-        name: Column(name=name, kind="ignored") if name in spent else infer(name, raw[name], settings, is_time=name == settings.cutoff)
+        name: Column(name=name, kind="ignored")
+        if name in spent
+        else infer(name, raw[name], settings, is_time=name == settings.cutoff)
         for name in raw.columns
         if name != settings.target
     }
@@ -37,16 +39,17 @@ def choose_inputs(raw: pd.DataFrame, settings: DataSettings, plan: JoinPlan, dec
         columns[column.name] = column.model_copy(update={"unread": rows / len(raw)})
     lookup_keys = {key for join in settings.joins if plan.decided[join.title].kind == "lookup" for key in join.keys}
     for name in set(frame.columns) - {*settings.keep, *settings.types, settings.time, settings.group}:
-        joined = name in plan.columns
-        small_lookup = (name in lookup_keys or joined) and frame[name].nunique() < len(frame) / 20
-        if useless := identifiers.judge(name, frame[name], in_time=bool(settings.time), is_category_key=small_lookup):
+        described = name in lookup_keys or name in plan.columns
+        if useless := identifiers.judge(name, frame[name], in_time=bool(settings.time), is_described=described):
             columns[name] = Column(name=name, kind="ignored")
             findings.append(useless.finding)
             entities += [name] * (useless.is_entity and not settings.group)
     time = _time(raw, settings)
     schema = Schema(columns=list(columns.values()), decimal=decimal or ".", entities=sorted(entities), time=time)
     if not schema.inputs:
-        raise InputError(f'No column is left to predict "{settings.target}" from: all are dropped, constant or identifiers.')
+        raise InputError(
+            f'No column is left to predict "{settings.target}" from: all are dropped, constant or identifiers.'
+        )
     findings.sort(key=lambda finding: finding.columns)
     return Inputs(frame[schema.inputs], schema, time.parse(raw[time.name]).values if time else None, findings)
 
@@ -56,5 +59,7 @@ def _time(raw: pd.DataFrame, settings: DataSettings) -> Column | None:
         return None
     column = infer(settings.time, raw[settings.time], settings, is_time=True)
     if column.kind not in ("date", "number"):
-        raise InputError(f'--time needs dates or numbers, and "{settings.time}" holds values such as "{raw[settings.time].iloc[0]}".')
+        raise InputError(
+            f'--time needs dates or numbers, and "{settings.time}" holds values such as "{raw[settings.time].iloc[0]}".'
+        )
     return column

@@ -47,7 +47,9 @@ class Joiner:
         for join in joins:
             added = self._one(left, table, join, moments).add_prefix(f"{join.title}.").set_axis(left.index)
             if clash := left.columns.intersection(added.columns).tolist():
-                raise InputError(f'{table} already has a column "{clash[0]}". Give the join of {join.title} another `name`.')
+                raise InputError(
+                    f'{table} already has a column "{clash[0]}". Give the join of {join.title} another `name`.'
+                )
             self.brought[join.title] = list(added.columns)
             left = pd.concat([left, added], axis=1)
         return left
@@ -74,7 +76,13 @@ class Joiner:
         return taken.assign(since_last=moments - np.append(times, np.nan)[found]) if plan.time else taken
 
     def _aggregate(
-        self, join: Join, side: pd.DataFrame, history: History, asked: np.ndarray, moments: np.ndarray, times: np.ndarray
+        self,
+        join: Join,
+        side: pd.DataFrame,
+        history: History,
+        asked: np.ndarray,
+        moments: np.ndarray,
+        times: np.ndarray,
     ) -> pd.DataFrame:
         plan, width, name = self.decided[join.title], len(side.columns), self.sides[join.title].name
         if join.joins and not plan.time:
@@ -90,17 +98,24 @@ class Joiner:
         if plan.summarised is None:
             columns = [self._typed(join, str(column), side[column]) for column in (*plan.own, *side.columns[width:])]
             # Another date in a row, such as when an order shipped, may lie after the moment of prediction.
-            summarised = [column for column in columns if column.kind in ("number", "category") and not _is_serial(column, side)]
+            summarised = [
+                column for column in columns if column.kind in ("number", "category") and not _is_serial(column, side)
+            ]
             plan = self.decided[join.title] = plan.model_copy(update={"summarised": summarised})
         typed = [(column, column.parse(side[column.name]).values) for column in plan.summarised or ()]
-        return pd.DataFrame(summarise(history, typed, asked, moments if plan.time else np.ones(len(asked)), bool(plan.time)))
+        return pd.DataFrame(
+            summarise(history, typed, asked, moments if plan.time else np.ones(len(asked)), bool(plan.time))
+        )
 
     def _typed(self, join: Join, name: str, values: pd.Series, *, is_time: bool = False) -> Column:
         column = infer(f"{join.title}.{name}", values, self.settings, is_time=is_time)
         return column.model_copy(update={"name": name})
 
     def _decide(self, join: Join, ours: pd.DataFrame, side: pd.DataFrame) -> Decided:
-        pairs = {key: (infer(key, ours[key], self.settings), self._typed(join, theirs, side[theirs])) for key, theirs in join.keys.items()}
+        pairs = {
+            key: (infer(key, ours[key], self.settings), self._typed(join, theirs, side[theirs]))
+            for key, theirs in join.keys.items()
+        }
         date_keys = {key: pair for key, pair in pairs.items() if pair[0].kind == pair[1].kind == "date"}
         offered = _keys(join, ours, side, date_keys)[1]
         kind = join.kind
@@ -130,10 +145,14 @@ class Joiner:
                 "in time, say so with `time: none` on the join."
             )
         if len(dated) > 1:
-            raise InputError(f"{name} has the dates {', '.join(dated)}. Set the join's `time` to the one that says when a row became known.")
+            raise InputError(
+                f"{name} has the dates {', '.join(dated)}. Set the join's `time` to the one that says when a row became known."
+            )
         time = self._typed(join, dated[0], side[dated[0]], is_time=True)
         if time.kind != cutoff.kind:
-            raise InputError(f'"{time.name}" of {name} holds a {time.kind}, so it cannot be compared with "{cutoff.name}", a {cutoff.kind}.')
+            raise InputError(
+                f'"{time.name}" of {name} holds a {time.kind}, so it cannot be compared with "{cutoff.name}", a {cutoff.kind}.'
+            )
         return time
 
 
@@ -150,7 +169,11 @@ def _is_serial(column: Column, side: pd.DataFrame) -> bool:
 
 def _rows(frame: pd.DataFrame, index: np.ndarray) -> pd.DataFrame:
     """-1 gives a blank row. Whole numbers become text first, since a blank would turn them into floats."""
-    exact = {name: "str" for name, values in frame.items() if values.dtype.kind == "b" or (values.dtype.kind in "iu" and (values > 2**53).any())}
+    exact = {
+        name: "str"
+        for name, values in frame.items()
+        if values.dtype.kind == "b" or (values.dtype.kind in "iu" and (values > 2**53).any())
+    }
     return frame.astype(exact).reset_index(drop=True).reindex(index).reset_index(drop=True)
 
 
@@ -165,7 +188,9 @@ def _our_keys(left: pd.DataFrame, table: str, join: Join) -> pd.DataFrame:
     return pd.DataFrame(keys)
 
 
-def _keys(join: Join, ours: pd.DataFrame, side: pd.DataFrame, date_keys: Mapping[str, tuple[Column, Column]]) -> list[np.ndarray]:
+def _keys(
+    join: Join, ours: pd.DataFrame, side: pd.DataFrame, date_keys: Mapping[str, tuple[Column, Column]]
+) -> list[np.ndarray]:
     """One hash for each of our rows and each of theirs, which is 0 where a key is blank."""
     hashes = []
     for place, (frame, names) in enumerate(((ours, join.keys), (side, join.keys.values()))):
@@ -181,10 +206,16 @@ def _keys(join: Join, ours: pd.DataFrame, side: pd.DataFrame, date_keys: Mapping
 def _require_unique(name: str, side: pd.DataFrame, join: Join, keys: np.ndarray) -> None:
     repeated = pd.Index(keys).duplicated() & (keys != 0)
     # A row that is merely listed twice is still one answer.
-    if repeated.any() and (repeated := repeated & ~side.drop(columns=[*join.keys.values()]).assign(**{" key": keys}).duplicated().to_numpy()).any():
+    if (
+        repeated.any()
+        and (
+            repeated := repeated
+            & ~side.drop(columns=[*join.keys.values()]).assign(**{" key": keys}).duplicated().to_numpy()
+        ).any()
+    ):
         row = int(repeated.argmax())
         key = ", ".join(f"{column} {side[column].iloc[row]}" for column in join.keys.values())
         raise InputError(
             f"{name} repeats {key} ({(keys == keys[row]).sum()} rows), so joining it would multiply rows. "
-            'Summarise it with `kind: aggregate`, or take the latest row with `kind: as_of`.'
+            "Summarise it with `kind: aggregate`, or take the latest row with `kind: as_of`."
         )

@@ -30,12 +30,16 @@ def read_labels(raw: pd.DataFrame, settings: DataSettings, corrections: Table | 
     findings = []
     if left_out := int((~usable).sum()):
         message = f'{left_out:,} of {len(y):,} rows have no usable "{name}", and are left out.'
-        findings.append(Finding(code="blank_target", columns=(name,), message=message, weight=0.05 + left_out / len(y) / 4))
+        findings.append(
+            Finding(code="blank_target", columns=(name,), message=message, weight=0.05 + left_out / len(y) / 4)
+        )
     if corrections is None:
         return Labels(target, y, y, usable, findings)
     corrected = _corrected(y, target, corrections)
     message = f"{corrections.name} changes {(corrected != y)[usable].sum():,} labels."
-    return Labels(target, corrected, y, usable, [*findings, Finding(code="corrections", columns=(name,), message=message)])
+    return Labels(
+        target, corrected, y, usable, [*findings, Finding(code="corrections", columns=(name,), message=message)]
+    )
 
 
 def _corrected(y: np.ndarray, target: Target, corrections: Table) -> np.ndarray:
@@ -45,7 +49,9 @@ def _corrected(y: np.ndarray, target: Target, corrections: Table) -> np.ndarray:
     rows, (labels, known) = numbers(frame["row"])[0], target.encode(frame["correction"])
     if not (valid := known & (rows >= 0) & (rows < len(y)) & (rows % 1 == 0)).all():
         row, label = frame[["row", "correction"]].iloc[int(valid.argmin())]
-        raise InputError(f'{corrections.name} gives row {row} the label "{label}", but the data has no such row or label.')
+        raise InputError(
+            f'{corrections.name} gives row {row} the label "{label}", but the data has no such row or label.'
+        )
     corrected = y.copy()
     corrected[rows.astype(int)] = labels
     return corrected

@@ -52,7 +52,9 @@ def every_join(joins: Sequence[Join]) -> Iterator[Join]:
         yield from every_join(join.joins)
 
 
-def load_sides(joins: Sequence[Join], replaced: Mapping[str, str] | None = None, *, may_be_empty: bool = False) -> dict[str, Table]:
+def load_sides(
+    joins: Sequence[Join], replaced: Mapping[str, str] | None = None, *, may_be_empty: bool = False
+) -> dict[str, Table]:
     """The side tables by name. `replaced` gives other files for some."""
     named: dict[str, Source] = {}
     for join in every_join(joins):
@@ -65,7 +67,9 @@ def load_sides(joins: Sequence[Join], replaced: Mapping[str, str] | None = None,
     return {name: read(source, may_be_empty=may_be_empty) for name, source in named.items()}
 
 
-def read(source: Source, source_column: str | None = None, *, habit: Mark | None = None, may_be_empty: bool = False) -> Table:
+def read(
+    source: Source, source_column: str | None = None, *, habit: Mark | None = None, may_be_empty: bool = False
+) -> Table:
     """The source's files, stacked."""
     found = sources.locations(source)
     check_size(sources.title(found[0]), sum(Path(path).stat().st_size for path in found if not is_url(path)))
@@ -114,9 +118,17 @@ def _stacked(tables: list[Table]) -> Table:
     frames = [aligned(table.frame, first.frame.columns) for table in tables]
     for table, frame in zip(tables, frames, strict=True):
         if odd := first.frame.columns.symmetric_difference(frame.columns, sort=False).tolist():
-            flags = " ".join(f"--join {t.name}:{','.join(keys)}" for t in tables[1:] if (keys := likely_keys(first.frame, t.frame)))
-            way = f"To join them instead, try: {first.name} {flags}" if flags and len(odd) > 1 else "Give them the same columns."
-            raise DifferentColumnsError(f'{first.name} and {table.name} cannot be stacked, since only one has "{odd[0]}". {way}')
+            flags = " ".join(
+                f"--join {t.name}:{','.join(keys)}" for t in tables[1:] if (keys := likely_keys(first.frame, t.frame))
+            )
+            way = (
+                f"To join them instead, try: {first.name} {flags}"
+                if flags and len(odd) > 1
+                else "Give them the same columns."
+            )
+            raise DifferentColumnsError(
+                f'{first.name} and {table.name} cannot be stacked, since only one has "{odd[0]}". {way}'
+            )
     digest = hashlib.sha256("".join(table.digest for table in tables).encode()).hexdigest()
     name = f"{first.name} (and {len(tables) - 1} more)"
     return Table(pd.concat(frames, ignore_index=True), name, digest, first.decimal, len(tables))

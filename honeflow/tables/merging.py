@@ -46,13 +46,17 @@ def merge(tables: Tables, settings: DataSettings) -> Merged:
         return Merged(tables, main.frame, JoinPlan(brought=brought), [])
     cutoff, fixed = _cutoff(main, settings)
     joiner = Joiner(settings, tables.sides, {}, cutoff)
-    frame = joiner.run(main.frame, main.name, settings.joins, _moments(main.frame, cutoff, settings.cutoff if fixed else None))
+    frame = joiner.run(
+        main.frame, main.name, settings.joins, _moments(main.frame, cutoff, settings.cutoff if fixed else None)
+    )
     for join in settings.joins:
         brought.setdefault(joiner.decided[join.title].kind, []).extend(joiner.brought[join.title])
     for join in every_join(settings.joins):
         if not joiner.matched[join.title]:
             keys = ", ".join(join.keys.values())
-            raise InputError(f"No row finds a match in {tables.sides[join.title].name} by {keys}. Are those the right keys?")
+            raise InputError(
+                f"No row finds a match in {tables.sides[join.title].name} by {keys}. Are those the right keys?"
+            )
     plan = JoinPlan(decided=joiner.decided, cutoff=cutoff, fixed=fixed, brought=brought)
     return Merged(tables, frame, plan, _match_rates(joiner))
 
@@ -69,7 +73,9 @@ def rejoin(
     elif plan.fixed:
         as_of = as_of or str(pd.Timestamp.now("UTC"))
     elif cutoff and not as_of:
-        require_columns([cutoff.name], (frame := aligned(frame, [cutoff.name])).columns, f"Without --as-of, {main.name}")
+        require_columns(
+            [cutoff.name], (frame := aligned(frame, [cutoff.name])).columns, f"Without --as-of, {main.name}"
+        )
     joiner = Joiner(settings, sides, dict(plan.decided), cutoff)
     return joiner.run(frame, main.name, settings.joins, _moments(frame, cutoff, as_of)), _match_rates(joiner)
 
@@ -81,7 +87,9 @@ def _cutoff(main: Table, settings: DataSettings) -> tuple[Column | None, bool]:
     column = infer(name, pd.Series([name]) if fixed else main.frame[name], settings, is_time=True)
     if column.kind not in ("date", "number"):
         hint = did_you_mean(name, main.frame.columns) if fixed else ""
-        raise InputError(f'"{name}" cannot be the moment of prediction: it is no date, nor a column of dates or numbers. {hint}')
+        raise InputError(
+            f'"{name}" cannot be the moment of prediction: it is no date, nor a column of dates or numbers. {hint}'
+        )
     return column, fixed
 
 
@@ -92,7 +100,9 @@ def _moments(frame: pd.DataFrame, cutoff: Column | None, fixed: str | None) -> n
         return dates.as_days(cutoff.parse(frame[cutoff.name]).values)
     moment = dates.as_days(cutoff.parse(pd.Series([fixed])).values)[0]
     if np.isnan(moment):
-        raise InputError(f'--as-of must be a {cutoff.kind}{", such as 2024-01-31" * (cutoff.kind == "date")}, and is "{fixed}".')
+        raise InputError(
+            f'--as-of must be a {cutoff.kind}{", such as 2024-01-31" * (cutoff.kind == "date")}, and is "{fixed}".'
+        )
     return np.full(len(frame), moment)
 
 

@@ -61,7 +61,9 @@ def numbers(column: pd.Series, mark: Mark = ".", unit: str = "") -> tuple[np.nda
             return np.asarray(pc.cast(pc.if_else(pc.equal(texts, ""), None, texts), pa.float64())), nothing  # pyright: ignore
     distinct = Distinct.of(column)
     values = [number(text.removesuffix(unit).strip(), mark if "," in text else ".") for text in distinct.texts]
-    unread = [value != value and text.lower() not in NO_VALUE for value, text in zip(values, distinct.texts, strict=True)]
+    unread = [
+        value != value and text.lower() not in NO_VALUE for value, text in zip(values, distinct.texts, strict=True)
+    ]
     return distinct.spread(values, float), distinct.spread(unread, bool)
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from ..errors import InputError
 from ..findings import Finding
+from ..wording import counted
 from .cells import aligned, require_columns
 from .columns import Column
 from .settings import Kind, Mark
@@ -29,7 +30,7 @@ class Unread(NamedTuple):
         return Finding(
             code="unparsed",
             columns=(name,),
-            message=f'"{name}" is no {kind} in {self.rows:,} row{"s" * (self.rows > 1)}, such as "{self.example}"; taken as blank.',
+            message=f'"{name}" is no {kind} in {counted(self.rows, "row")}, such as "{self.example}"; taken as blank.',
             remedy="Mend them, or give the column another kind under `types`.",
             weight=0.05,
         )
@@ -61,7 +62,9 @@ class Schema(BaseModel, frozen=True):
             if column.kind != "ignored":
                 typed[column.name], unread = column.parse(raw[column.name], self.decimal)
                 if unread is not None and unread.any():
-                    problems.append(Unread(column, int(unread.sum()), str(raw[column.name].iloc[np.argmax(unread)])[:40]))
+                    problems.append(
+                        Unread(column, int(unread.sum()), str(raw[column.name].iloc[np.argmax(unread)])[:40])
+                    )
         return pd.DataFrame(typed, index=pd.RangeIndex(len(raw)), copy=False), problems
 
     def parse(self, raw: pd.DataFrame, table: str = "The input") -> tuple[pd.DataFrame, list[Unread]]:

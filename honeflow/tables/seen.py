@@ -42,7 +42,9 @@ class Prints(NamedTuple):
     @property
     def numbered(self) -> np.ndarray:
         """The content, told apart from its earlier repeats."""
-        return combined([self.content, pd.Series(self.content).groupby(self.content).cumcount().to_numpy()], len(self.content))
+        return combined(
+            [self.content, pd.Series(self.content).groupby(self.content).cumcount().to_numpy()], len(self.content)
+        )
 
 
 class Seen(NamedTuple):
@@ -54,7 +56,9 @@ class Seen(NamedTuple):
 
     @classmethod
     def of(cls, prints: Prints, chance: np.ndarray) -> "Seen":
-        return cls(np.unique(prints.content[~chance]), prints.numbered[chance], np.unique(prints.entity[prints.entity != 0]))
+        return cls(
+            np.unique(prints.content[~chance]), prints.numbered[chance], np.unique(prints.entity[prints.entity != 0])
+        )
 
     def covers(self, prints: Prints) -> np.ndarray:
         known = np.isin(prints.content, self.distinctive) | np.isin(prints.entity, self.entities)

@@ -142,7 +142,9 @@ def _sheet(path: Path, source: Source) -> Iterator[grid.Row]:
     try:
         book = CalamineWorkbook.from_path(path)
         if source.sheet and source.sheet not in book.sheet_names:
-            raise InputError(f'{path.name} has no sheet "{source.sheet}". {did_you_mean(source.sheet, book.sheet_names)}')
+            raise InputError(
+                f'{path.name} has no sheet "{source.sheet}". {did_you_mean(source.sheet, book.sheet_names)}'
+            )
         sheets = [book.get_sheet_by_name(name) for name in ([source.sheet] if source.sheet else book.sheet_names)]
     except CalamineError as error:
         raise InputError(f"Cannot read {path.name} as a workbook: {error}.") from None
@@ -150,7 +152,9 @@ def _sheet(path: Path, source: Source) -> Iterator[grid.Row]:
     largest = max(sheet.height * sheet.width for sheet in sheets)
     tables = [sheet for sheet in sheets if sheet.height * sheet.width >= largest / 4]
     if len(tables) > 1 and largest:
-        raise InputError(f"{path.name} has tables on the sheets {', '.join(s.name for s in tables)}. Choose with --sheet.")
+        raise InputError(
+            f"{path.name} has tables on the sheets {', '.join(s.name for s in tables)}. Choose with --sheet."
+        )
     return ([as_text(cell) for cell in row] for row in tables[0].to_python())
 
 
@@ -159,7 +163,9 @@ def _json(name: str, text: IO[str]) -> Iterator[pd.DataFrame]:
         for number, line in enumerate(text, 1):
             try:
                 # Numbers stay text, so that long identifiers keep their digits.
-                value = json.loads(line + text.read() if line.lstrip()[:1] == "[" else line.strip() or "[]", parse_int=str)
+                value = json.loads(
+                    line + text.read() if line.lstrip()[:1] == "[" else line.strip() or "[]", parse_int=str
+                )
             except json.JSONDecodeError as error:
                 raise InputError(f"{name}, line {number + error.lineno - 1}, is not JSON: {error.msg}.") from None
             for record in value if isinstance(value, list) else [value]:

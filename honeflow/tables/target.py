@@ -43,7 +43,10 @@ class Target(BaseModel, frozen=True):
             return y, np.isfinite(y)
         distinct, levels = Distinct.of(raw), Levels(self.labels)
         blanks = _NO_LABEL | (NO_VALUE if self.spelling != "text" else set())
-        codes = [-1 if text.lower() in blanks else code if (code := levels.find(text)) >= 0 else UNKNOWN for text in distinct.texts]
+        codes = [
+            -1 if text.lower() in blanks else code if (code := levels.find(text)) >= 0 else UNKNOWN
+            for text in distinct.texts
+        ]
         y = distinct.spread(codes, np.int64)
         return y, y >= 0
 
@@ -56,7 +59,9 @@ def read_target(raw: pd.Series, settings: DataSettings) -> Target:
     if column.kind == "number" or settings.task == "regression":
         values, unread = numerals.numbers(raw, unit=column.unit)
         if unread.mean() > 0.1 and settings.task == "regression":
-            raise InputError(f'The target "{name}" holds words, such as "{raw[unread].iloc[0]}", so it is no regression.')
+            raise InputError(
+                f'The target "{name}" holds words, such as "{raw[unread].iloc[0]}", so it is no regression.'
+            )
         values = values[np.isfinite(values)]
         if settings.task == "regression" or (settings.task is None and _is_quantity(values)):
             _require_variety(name, [f"{level:g}" for level in np.unique(values)[:2]])
@@ -95,7 +100,9 @@ def _classes(name: str, labels: list[str], distinct: Distinct, settings: DataSet
         raise InputError(f'A binary task has two labels, and "{name}" has {len(labels)}: {", ".join(labels[:8])}.')
     if len(labels) == 2 and _positive(labels, distinct, settings) == 0:
         labels = labels[::-1]
-    whole = all(label.removeprefix("-").isdecimal() and len(label) < 16 and str(int(label)) == label for label in labels)
+    whole = all(
+        label.removeprefix("-").isdecimal() and len(label) < 16 and str(int(label)) == label for label in labels
+    )
     spelling = "bool" if set(labels) == {"True", "False"} else "int" if whole else "text"
     return Target(name=name, task="binary" if len(labels) == 2 else "multiclass", labels=labels, spelling=spelling)
 
@@ -104,7 +111,9 @@ def _positive(labels: list[str], distinct: Distinct, settings: DataSettings) -> 
     levels = Levels(labels)
     if settings.positive is not None:
         if (place := levels.find(settings.positive)) < 0:
-            raise InputError(f'"{settings.target}" has no label "{settings.positive}". {did_you_mean(settings.positive, labels)}')
+            raise InputError(
+                f'"{settings.target}" has no label "{settings.positive}". {did_you_mean(settings.positive, labels)}'
+            )
         return place
     meanings = [truth(plain(label)) for label in labels]
     if "true" in meanings and {*meanings} <= {"true", "false", "-1"}:

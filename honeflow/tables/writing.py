@@ -39,7 +39,13 @@ def _delimited(path: Path, parts: Iterator[pd.DataFrame]) -> None:
             for name in part.select_dtypes(["object", "str", "category"]).columns:
                 safe[name] = _inert(part[name].astype("str"))
             header = _inert(pd.Series(part.columns, dtype="str")).tolist() if i == 0 else False
-            safe.to_csv(file, index=False, header=header, sep="\t" if path.suffix.lower() == ".tsv" else ",", lineterminator="\n")
+            safe.to_csv(
+                file,
+                index=False,
+                header=header,
+                sep="\t" if path.suffix.lower() == ".tsv" else ",",
+                lineterminator="\n",
+            )
 
 
 def _parquet(path: Path, parts: Iterator[pd.DataFrame]) -> None:
@@ -55,10 +61,17 @@ def _parquet(path: Path, parts: Iterator[pd.DataFrame]) -> None:
 def _workbook(path: Path, parts: Iterator[pd.DataFrame]) -> None:
     from xlsxwriter import Workbook
 
-    options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
+    options = {
+        "constant_memory": True,
+        "strings_to_formulas": False,
+        "strings_to_urls": False,
+        "nan_inf_to_errors": True,
+    }
     with Workbook(path, options | {"remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
         sheet, done = book.add_worksheet(), 0
-        sheet.add_write_handler(str, lambda sheet, row, column, text, *_: sheet.write_string(row, column, text) if text else 0)
+        sheet.add_write_handler(
+            str, lambda sheet, row, column, text, *_: sheet.write_string(row, column, text) if text else 0
+        )
         for part in parts:
             if done + len(part) > _SHEET_ROWS:
                 raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows, and there are more. Write .csv or .parquet.")

@@ -13,7 +13,6 @@ from .columns import CATEGORIES, integer_codes, named
 from .construct import categorise
 from .crossfit import cross_fitted
 
-
 _FEW = 20
 
 

@@ -1,0 +1,31 @@
+"""The `diagnose` flow: what needs new fits, beside all that training already showed."""
+
+from ..config import load_config
+from ..diagnosis.overview import overview
+from ..tasks import registry
+from ..tasks.data import load, merge
+from ..tasks.diagnosis import Diagnosed, fit_and_rely, learn, publish, reopen, tally, vary
+from ..tasks.job import open_job
+from ..tasks.records import stored_summary
+from .hosted import hosted
+
+
+@hosted
+def diagnose(
+    name: str,
+    annotated: str | None = None,
+    budget: float = 60,
+    version: int | None = None,
+    started: float | None = None,
+) -> Diagnosed:
+    """Learning curves, validation curves and permutation importance, and a new report that holds them.
+
+    `annotated` is the error sample with its category column filled in.
+    """
+    kinds = tally(annotated)
+    model, _, run_id = registry.load(name, version)
+    summary = stored_summary(run_id)
+    with open_job(load_config(model.config, budget=budget), "diagnose", started=started) as job:
+        case = reopen(job, model, summary, merge(job, load(job)))
+        found = overview(case.evidence, summary) + kinds + fit_and_rely(job, case) + learn(job, case) + vary(job, case)
+        return publish(job, summary, found)

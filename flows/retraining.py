@@ -1,0 +1,65 @@
+"""The `retrain` flow: challenge the champion on today's data."""
+
+from pathlib import Path
+
+from ..config import load_config
+from ..drift import drift_findings
+from ..tasks import registry
+from ..tasks.contest import Retrained, alone, challenge, conclude, inspect, is_unchanged
+from ..tasks.data import audit, load, merge, pose
+from ..tasks.finishing import refit, register, summarise
+from ..tasks.job import Job, open_job
+from ..tasks.records import keep_results, record, stored_summary
+from ..tasks.searching import run_search, timetable
+from .hosted import hosted
+from .prediction import score
+
+
+@hosted
+def retrain(
+    name: str,
+    data: list[str] | str | None = None,
+    budget: float | None = None,
+    predict: str | None = None,
+    out: str | None = None,
+    dask: str | None = None,
+    started: float | None = None,
+) -> Retrained:
+    """Reread the model's sources, or `data`, and promote a challenger only on evidence.
+
+    With `predict` and `out`, the champion afterwards scores that file.
+    """
+    with alone(name):
+        champion = registry.load(name)
+        config = champion.model.config.model_copy(update={"corrections": None, "test": None} if data else {})
+        with open_job(load_config(config, data=data, budget=budget), "retrain", dask=dask, started=started) as job:
+            result = _contest(job, champion)
+    if predict and out:
+        score(name, predict, Path(out))
+    return result
+
+
+def _contest(job: Job, champion: registry.Loaded) -> Retrained:
+    past, tables = stored_summary(champion.run_id), load(job)
+    if is_unchanged(job, past):
+        return conclude(job, "unchanged", "The data is the same as when it was last trained on or tried.", [])
+    delivery = inspect(job, champion.model, past, merge(job, tables))
+    del tables
+    drift = drift_findings(delivery.shifts)
+    if delivery.too_few:
+        return conclude(job, "kept", delivery.too_few, drift)
+    problem = pose(job, delivery.dataset)
+    found, own = audit(problem), champion.model.ensemble.blueprint.unsettled(job.config.force)
+    search = run_search(job, problem, timetable(job, problem, refits=3), own.recipes)
+    selection, test, ruling = challenge(job, problem, search, delivery.met, past, own)
+    summary = summarise(job, problem, search, selection, test, found, delivery.shifts)
+    if not ruling.promoted:
+        return conclude(job, "kept", ruling.reason, summary.findings)
+    keep_results(job, problem, selection, summary)
+    summary = register(
+        job, refit(job, problem, search, selection), summary, promote=registry.champion(past.name) == champion.version
+    )
+    summary = record(job, problem, selection, summary)
+    if summary.champion != summary.version:
+        return conclude(job, "kept", "The champion was changed by hand meanwhile, and stays.", summary.findings)
+    return conclude(job, "promoted", ruling.reason, summary.findings, summary.report)

@@ -1,0 +1,151 @@
+"""A champion and a new delivery of data: whether the delivery is sound, which rows can judge, and who wins."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .config import Config
+from .drift import Shift
+from .errors import InputError
+from .evaluating import Encounter
+from .metrics import Metric
+from .model import Model
+from .rows import Rows
+from .scoring import Estimate, Judge, Score, signal
+from .splits import blocks, holdout
+from .summary import Summary
+from .tables.dataset import Dataset
+from .tables.target import UNKNOWN
+from .wording import number
+
+LEAST_ROWS = 30
+_TOLERANCE = 0.05
+"""The share of the loss by which fresher rows may seem worse by chance, and still be promoted."""
+
+
+class BrokenDeliveryError(InputError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The new data looks broken, so the champion stays. {cause}")
+
+
+def pinned(config: Config, champion: Model, columns: list[str]) -> Config:
+    """The champion's reading of the data, so that its successor takes the same rows and gives the same labels."""
+    schema, target = champion.schema, champion.target
+    kinds = {name: schema.kinds.get(name, "ignored") for name in columns if name not in (target.name, *schema.entities)}
+    orders = [column.order for column in schema.columns if column.order]
+    positive = target.labels[1] if target.task == "binary" else None
+    update = {"task": target.task, "positive": positive, "date_order": config.date_order or next(iter(orders), None)}
+    return config.model_copy(update={**update, "types": kinds | config.types})
+
+
+def inspect_delivery(met: Encounter, past: Summary) -> list[Shift]:
+    """How far the new rows have drifted; or an error, if this is no data to learn from."""
+    model, name = met.model, met.name
+    y, labelled = model.target.encode(met.raw[model.target.name])
+    if (rows := int((labelled | (y == UNKNOWN)).sum())) < past.rows / 2:
+        raise BrokenDeliveryError(
+            f"{name} has {rows:,} labelled rows, where the champion had {past.rows:,}. If that is meant, run `honeflow train`."
+        )
+    new = np.flatnonzero(~met.seen)
+    shifts = met.shifts(new if len(new) >= LEAST_ROWS else np.arange(len(y)))
+    for shift in shifts:
+        if shift.blank_now > 0.95 and shift.blank_before < 0.5:
+            raise BrokenDeliveryError(
+                f'"{shift.column}" is blank in {shift.blank_now:.0%} of the new rows, against {shift.blank_before:.0%} in training.'
+            )
+    old = np.flatnonzero(met.seen & labelled)
+    old = old[:: 1 + len(old) // 5000]
+    if len(old) and _is_scrambled(y[old], met.scores(old), past):
+        raise BrokenDeliveryError(
+            f'"{model.target.name}" no longer fits the very rows that the champion was trained on. Are the labels shuffled?'
+        )
+    return shifts
+
+
+def _is_scrambled(y: np.ndarray, predicted: np.ndarray, past: Summary) -> bool:
+    """Whether labels look like chance on so many rows that a model as good as the champion would plainly fit them."""
+    expected, found = past.signal * len(y) ** 0.5, signal(y, predicted) * len(y) ** 0.5
+    return expected - found > 3.5 and found < 3
+
+
+def judging_rows(dataset: Dataset, seen: np.ndarray, seed: int) -> np.ndarray:
+    """Rows that the champion has not seen and the challenger will not: half of the new ones, the latest if dated."""
+    layout, new = dataset.layout, ~seen[dataset.source_rows]
+    if layout.times is not None:
+        new &= layout.times >= layout.times[~new].max(initial=-np.inf)
+    elif layout.groups is not None:
+        new &= ~np.isin(layout.groups, layout.groups[~new])
+    rows = np.flatnonzero(new)
+    wanted = min(max(len(rows) / 2, 200), 0.25 * len(new))
+    if wanted >= len(rows):
+        return rows
+    if layout.times is not None:
+        return rows[layout.times[rows] >= np.quantile(layout.times[rows], 1 - wanted / len(rows), method="higher")]
+    return rows[holdout(layout.take(rows), wanted / len(rows), seed).held]
+
+
+def too_few(dataset: Dataset, held: np.ndarray) -> str | None:
+    if len(held) < LEAST_ROWS:
+        return (
+            f"Only {len(held)} rows are new to the champion and can be held out, and a comparison needs {LEAST_ROWS}."
+        )
+    if dataset.target.labels and (np.bincount(dataset.y[held]) >= 3).sum() < 2:
+        return f"The {len(held)} new rows have too few of a second class for a comparison."
+    if len(held) > len(dataset.y) - LEAST_ROWS:
+        return "All rows are of one moment, so none is left to train on."
+    return None
+
+
+class Ruling(NamedTuple):
+    promoted: bool
+    reason: str
+    gain: Estimate
+
+
+@dataclass(frozen=True)
+class Bout:
+    """The champion's predictions for the judging rows, ready to be compared."""
+
+    judge: Judge
+    champion: Score
+
+    @classmethod
+    def of(cls, met: Encounter, dataset: Dataset, test: Rows, metric: Metric) -> "Bout":
+        predicted, old, new = (
+            met.scores(dataset.source_rows[dataset.sealed]),
+            met.model.target.labels,
+            dataset.target.labels,
+        )
+        labels = met.model.ensemble.decision.rule.labels(predicted)
+        if old != new:
+            # Classes may have come or gone since.
+            places = np.array([new.index(label) if label in new else -1 for label in old])
+            wider = np.full((len(predicted), len(new)), 1e-6)
+            wider[:, places[places >= 0]] += predicted[:, places >= 0]
+            predicted = wider / wider.sum(axis=1, keepdims=True)
+            labels = np.where(places[labels] >= 0, places[labels], predicted.argmax(axis=1))
+        judge = Judge(metric, test.y, test.weight, blocks(test.layout, 20, seed=0))
+        return cls(judge, judge.score(predicted, labels))
+
+    def rule(self, predicted: np.ndarray, labels: np.ndarray, is_new_recipe: bool, past: Summary) -> Ruling:
+        judge, y = self.judge, self.judge.y
+        if _is_scrambled(y, predicted, past):
+            raise BrokenDeliveryError(
+                f"Even a model fitted afresh does no better than chance on {len(y):,} new rows. Are their labels shuffled?"
+            )
+        gain = judge.gain(self.champion, judge.score(predicted, labels))
+        figures = [number(value, signed=True) for value in gain]
+        measured = f"a gain of {figures[0]} in {judge.metric.name} ({figures[1]} to {figures[2]}) on {len(y):,} rows that neither had seen"
+        if past.beats_baseline and signal(y, predicted) * len(y) ** 0.5 < 2:
+            return Ruling(False, f"The {len(y):,} new rows are too few to show that the challenger beats chance.", gain)
+        if is_new_recipe:
+            return Ruling(
+                gain.low > 0, f"A new recipe {'won' if gain.low > 0 else 'did not win'}, with {measured}.", gain
+            )
+        level = gain.high >= 0 and gain.value >= -_TOLERANCE * abs(self.champion.loss)
+        return Ruling(
+            level,
+            f"The champion's recipe on fresher data was {'no worse' if level else 'worse'}, with {measured}.",
+            gain,
+        )

@@ -1,0 +1,54 @@
+"""Labels that may be wrong."""
+
+import numpy as np
+
+from ..audit.checks import conflicting
+from ..findings import Finding
+from .evidence import Diagnosis, Evidence, Exhibit
+
+FILE = "label_suspects.csv"
+
+
+def suspects(evidence: Evidence) -> Diagnosis:
+    predicted, y = evidence.predicted, evidence.y
+    if evidence.classes:
+        doubt = 1 - predicted[np.arange(len(y)), y]
+        likely = doubt > 0.5
+    else:
+        misses = np.abs(predicted[:, 0] - y)
+        doubt = misses / (np.median(misses) or 1)
+        likely = doubt > 5
+    order = np.argsort(-doubt, kind="stable")[: int(np.clip(likely.sum(), 100, 2000))]
+    twin = np.isin(evidence.rows[order], conflicting(evidence.problem.dataset))
+    listing = evidence.listing(order, {"doubt": doubt[order].round(4), "twin_disagrees": twin, "correction": ""})
+    how = "the probability that the model gives to other labels" if evidence.classes else "the miss, in median misses"
+    caption = f"Doubt is {how}. All are in {FILE}: fill in its correction column and set `corrections: {FILE}`."
+    exhibit = Exhibit("label_suspects", "errors", "Labels that may be wrong", caption, listing.iloc[:10, :4])
+    return Diagnosis([exhibit], _noise(evidence) if evidence.classes else [], {FILE: listing})
+
+
+def _noise(evidence: Evidence) -> list[Finding]:
+    """Honest uncertainty fades as the model grows surer. Flipped labels leave a floor of errors that does not."""
+    guess, sure = evidence.predicted.argmax(axis=1), evidence.predicted.max(axis=1)
+    wrong = guess != evidence.y
+    thirds = [np.array_split(np.flatnonzero(guess == c)[np.argsort(-sure[guess == c])], 3) for c in np.unique(guess)]
+    surest, middle, least = (np.concatenate(parts) for parts in zip(*thirds, strict=True))
+    if len(thirds) < 2 or wrong[surest].sum() < 6:
+        return []
+    floor, each = wrong[surest].mean(), [wrong[parts[0]].mean() for parts in thirds if len(parts[0]) >= 10]
+    if not (
+        0.015 <= floor <= 0.2
+        and floor >= 0.45 * wrong[middle].mean()
+        and floor >= 0.08 * wrong[least].mean()
+        and max(each) <= 0.25
+    ):
+        return []
+    return [
+        Finding(
+            code="label_noise",
+            columns=(evidence.problem.config.target,),
+            message=f"About {floor:.1%} of the labels look wrong: that many disagree with the model even where it is surest.",
+            remedy=f"Go through {FILE}, fill in its correction column, and set `corrections: {FILE}`.",
+            weight=min(0.45, 0.1 + float(floor / wrong.mean()) / 2),
+        )
+    ]

@@ -1,0 +1,160 @@
+"""The same search as scikit-learn estimators, for a notebook: no Prefect, no MLflow, no files."""
+
+import time
+from contextlib import closing
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from .audit.checks import audit
+from .config import load_config
+from .lab import Lab
+from .model import Model
+from .problem import Problem
+from .search.ledger import leaderboard, ledger
+from .search.loop import explore
+from .search.refit import refit
+from .search.search import Brief, Search
+from .search.selection import select
+from .search.timetable import OVERTIME, Timetable, refits_for
+from .tables.dataset import build_dataset
+from .tables.loading import Table, Tables
+from .tables.merging import merge
+from .workers import Processes, Workers, usable_cores
+
+_TARGET, _WEIGHT = "(target)", "(weight)"
+
+
+class _Hone(BaseEstimator):
+    def __init__(
+        self,
+        budget: float = 60,
+        metric: str | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        """`settings` takes any key of the configuration that needs no file, such as `force`, `time` or `group`."""
+        self.budget, self.metric, self.random_state, self.n_jobs, self.settings = (
+            budget,
+            metric,
+            random_state,
+            n_jobs,
+            settings,
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.non_deterministic = True
+        return tags
+
+    def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        if not isinstance(X, pd.DataFrame):
+            X = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=4 if reset else 1)  # pyright: ignore[reportArgumentType]
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])])
+        return pd.DataFrame(X).set_axis(names, axis=1).reset_index(drop=True)
+
+    def _fit(self, X: Any, y: np.ndarray, sample_weight: Any, task: dict[str, Any]) -> Self:
+        began, frame = time.monotonic(), self._frame(X, reset=True)
+        check_consistent_length(frame, y)
+        frame[_TARGET] = y
+        if sample_weight is not None:
+            frame[_WEIGHT], task["weight"] = _check_sample_weight(sample_weight, y), _WEIGHT
+        own = {"budget": self.budget, "metric": self.metric, "seed": self.random_state, "target": _TARGET}
+        config = load_config(
+            **{key: value for key, value in own.items() if value is not None} | (self.settings or {}) | task
+        )
+        dataset = build_dataset(merge(Tables(Table(frame, "X")), config), config, with_test=False)
+        self.findings_ = audit(dataset, config).findings
+        cores = usable_cores() if self.n_jobs in (None, -1) else self.n_jobs or 1
+        # Worker processes take seconds to start.
+        with closing(Processes(cores) if cores > 1 and config.budget >= 10 else Workers()) as workers:
+            self._search(Problem(dataset, config, workers.slots * workers.threads), workers, began)
+        return self
+
+    def _search(self, problem: Problem, workers: Workers, began: float) -> None:
+        config, rows, metric = problem.config, problem.rows, problem.metric
+        seconds = config.budget - min(OVERTIME, 0.1 * config.budget)
+        timetable = Timetable(
+            rows,
+            problem.splits,
+            len(rows),
+            workers.slots,
+            seconds,
+            began + seconds,
+            refits_for(rows, config.budget, problem.cores),
+        )
+        search = Search(Brief(rows, problem.splits, metric, config, config.seed), timetable)
+        explore(search, Lab(rows, problem.splits, workers, config.seed, metric.name))
+        selection = select(search)
+        ensemble = refit(selection, Lab(rows, [], workers, config.seed, metric.name), timetable)
+        self.model_ = Model.of(problem, ensemble, selection.predicted)
+        self.validation_score_ = metric.value_of(selection.score.loss)
+        self.ledger_ = pd.DataFrame([entry.model_dump() for entry in ledger(search, selection)])
+        self.leaderboard_ = pd.DataFrame([row.model_dump() for row in leaderboard(search, selection)])
+
+    def _answers(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self, "model_")
+        return self.model_.predict(self._frame(X, reset=False))
+
+
+class HoneClassifier(ClassifierMixin, _Hone):
+    """After `fit`: `ledger_`, `leaderboard_`, `findings_`, `validation_score_` and `model_`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = column_or_1d(check_array(_required(y), dtype=None, ensure_2d=False), warn=True)  # pyright: ignore[reportArgumentType]
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class, so there is nothing to learn.")
+        places, settings = {str(label): str(i) for i, label in enumerate(self.classes_)}, self.settings or {}
+        task: dict[str, Any] = {"task": "multiclass"}
+        if len(places) == 2:
+            task = {"task": "binary", "positive": places.get(str(settings.get("positive")), "1")}
+        if costs := settings.get("costs"):
+            task["costs"] = {
+                places.get(str(a), a): {places.get(str(b), b): cost for b, cost in row.items()}
+                for a, row in costs.items()
+            }
+        return self._fit(X, codes, sample_weight, task)
+
+    def predict(self, X: Any) -> np.ndarray:
+        codes = self._answers(X)["prediction"].to_numpy()
+        return self.classes_[codes]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._answers(X)[[f"proba_{i}" for i in range(len(self.classes_))]].to_numpy()
+
+
+class HoneRegressor(RegressorMixin, _Hone):
+    """After `fit`: `ledger_`, `leaderboard_`, `findings_`, `validation_score_` and `model_`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = column_or_1d(check_array(_required(y), dtype=float, ensure_2d=False), warn=True)  # pyright: ignore[reportArgumentType]
+        return self._fit(X, y, sample_weight, {"task": "regression"})
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._answers(X)["prediction"].to_numpy()
+
+    def predict_interval(self, X: Any) -> np.ndarray:
+        """A lower and an upper column."""
+        return self._answers(X)[["lower", "upper"]].to_numpy()
+
+
+def _required(y: Any) -> Any:
+    if y is None:
+        raise ValueError("honeflow requires y to be passed, but the target y is None.")
+    return y

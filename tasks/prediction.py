@@ -1,0 +1,49 @@
+"""From a registered model and a source of rows to a file of predictions."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ..errors import InputError
+from ..findings import Finding
+from ..predicting import Batch, source_for
+from ..tables import sources, writing
+from ..tables.loading import every_join
+from . import registry
+
+
+class Predicted(BaseModel):
+    name: str
+    version: int
+    rows: int
+    out: str
+    findings: list[Finding]
+
+
+def predict_to_file(
+    name: str,
+    data: str,
+    out: Path,
+    version: int | None = None,
+    tables: Mapping[str, str] | None = None,
+    as_of: str | None = None,
+    columns: Sequence[str] | None = None,
+    explain: bool = False,
+    reading: Mapping[str, object] | None = None,
+) -> Predicted:
+    writing.check_destination(out)
+    model, number, _ = registry.load(name, version)
+    source = source_for(model, [data], **reading or {})
+    config = model.config
+    inputs = [
+        *sources.locations(source),
+        *(tables or {}).values(),
+        *config.data,
+        *(p for j in every_join(config.joins) for p in j.data),
+    ]
+    if out.resolve() in {Path(location).resolve() for location in inputs}:
+        raise InputError(f"{out} is one of the inputs, and writing there would replace it. Choose another --out.")
+    batch = Batch(model, source, tables, as_of, columns, explain, typed=out.suffix.lower() in (".parquet", ".xlsx"))
+    writing.write(out, batch)
+    return Predicted(name=name, version=number, rows=batch.rows, out=str(out), findings=batch.findings)
