@@ -9,7 +9,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
 from importlib.metadata import version
 from pathlib import Path
@@ -72,6 +72,13 @@ def database_url() -> str:
     return _url(folder / "prefect.db")
 
 
+def _own_database() -> AbstractContextManager:
+    """Prefect remembers the first database that a process uses. Within this, it reads the settings again."""
+    from prefect.server.database.dependencies import temporary_database_config
+
+    return temporary_database_config(None)
+
+
 def _migrate(database: Path) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
@@ -83,7 +90,7 @@ def _migrate(database: Path) -> None:
         await (await interface.engine()).dispose()
 
     # A thread of its own, since a notebook's already has an event loop.
-    with _settings(server={"database": _database_settings(database)}), ThreadPoolExecutor(1) as thread:
+    with _settings(server={"database": _database_settings(database)}), _own_database(), ThreadPoolExecutor(1) as thread:
         thread.submit(copy_context().run, asyncio.run, create()).result()
 
 
@@ -118,7 +125,7 @@ def prefect_server(port: int | None = None) -> Iterator[str]:
                     "show_promotional_content": False,
                 }
             }
-        with _settings(server=own | server, **client), _serving(listener, ephemeral=port is None):
+        with _settings(server=own | server, **client), _own_database(), _serving(listener, ephemeral=port is None):
             try:
                 yield url
             finally:

@@ -33,15 +33,10 @@ def _noise(evidence: Evidence) -> list[Finding]:
     wrong = guess != evidence.y
     thirds = [np.array_split(np.flatnonzero(guess == c)[np.argsort(-sure[guess == c])], 3) for c in np.unique(guess)]
     surest, middle, least = (np.concatenate(parts) for parts in zip(*thirds, strict=True))
-    if len(thirds) < 2 or wrong[surest].sum() < 6:
-        return []
-    floor, each = wrong[surest].mean(), [wrong[parts[0]].mean() for parts in thirds if len(parts[0]) >= 10]
-    if not (
-        0.015 <= floor <= 0.2
-        and floor >= 0.45 * wrong[middle].mean()
-        and floor >= 0.08 * wrong[least].mean()
-        and max(each) <= 0.25
-    ):
+    each = [wrong[parts[0]].mean() for parts in thirds if len(parts[0]) >= 15]
+    floor = wrong[surest].mean()
+    level = floor >= 0.5 * wrong[middle].mean() and floor >= 0.08 * wrong[least].mean()
+    if len(each) < 2 or wrong[surest].sum() < 6 or not (level and floor >= 0.015 and sorted(each)[1] <= 0.2):
         return []
     return [
         Finding(

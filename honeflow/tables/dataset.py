@@ -138,7 +138,7 @@ def _own(
     raw: pd.DataFrame, typed: pd.DataFrame, settings: DataSettings, plan: JoinPlan
 ) -> tuple[pd.DataFrame, list[np.ndarray]]:
     """What a row says for itself, which stays the same when its side tables grow."""
-    keys = sorted({key for join in settings.joins for key in join.keys if key in raw and key not in typed})
+    keys = sorted({key for join in settings.joins for key in join.pairs if key in raw and key not in typed})
     return typed.drop(columns=list(plan.columns), errors="ignore"), [key_hashes(raw[key]) for key in keys]
 
 

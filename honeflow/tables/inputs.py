@@ -37,7 +37,7 @@ def choose_inputs(raw: pd.DataFrame, settings: DataSettings, plan: JoinPlan, dec
     findings, entities = [problem.finding for problem in problems], []
     for column, rows, _ in problems:
         columns[column.name] = column.model_copy(update={"unread": rows / len(raw)})
-    lookup_keys = {key for join in settings.joins if plan.decided[join.title].kind == "lookup" for key in join.keys}
+    lookup_keys = {key for join in settings.joins if plan.decided[join.title].kind == "lookup" for key in join.pairs}
     for name in set(frame.columns) - {*settings.keep, *settings.types, settings.time, settings.group}:
         described = name in lookup_keys or name in plan.columns
         if useless := identifiers.judge(name, frame[name], in_time=bool(settings.time), is_described=described):

@@ -56,8 +56,8 @@ class Joiner:
 
     def _one(self, left: pd.DataFrame, table: str, join: Join, moments: np.ndarray) -> pd.DataFrame:
         name, ours = self.sides[join.title].name, _our_keys(left, table, join)
-        side = aligned(self.sides[join.title].frame, join.keys.values())
-        require_columns(join.keys.values(), side.columns, name)
+        side = aligned(self.sides[join.title].frame, join.pairs.values())
+        require_columns(join.pairs.values(), side.columns, name)
         if join.title not in self.decided:
             self.decided[join.title] = self._decide(join, ours, side)
         plan = self.decided[join.title]
@@ -114,7 +114,7 @@ class Joiner:
     def _decide(self, join: Join, ours: pd.DataFrame, side: pd.DataFrame) -> Decided:
         pairs = {
             key: (infer(key, ours[key], self.settings), self._typed(join, theirs, side[theirs]))
-            for key, theirs in join.keys.items()
+            for key, theirs in join.pairs.items()
         }
         date_keys = {key: pair for key, pair in pairs.items() if pair[0].kind == pair[1].kind == "date"}
         offered = _keys(join, ours, side, date_keys)[1]
@@ -124,7 +124,7 @@ class Joiner:
         time = self._time(join, side) if kind != "lookup" or join.time else None
         if kind == "as_of" and time is None:
             raise InputError(f"The as_of join of {join.title} needs `time`: their column that dates each row.")
-        unused = {*join.keys.values(), *([time.name] if time else [])}
+        unused = {*join.pairs.values(), *([time.name] if time else [])}
         own = [name for name in side.columns if name not in unused and f"{join.title}.{name}" not in self.settings.drop]
         return Decided(kind=kind, time=time, date_keys=date_keys, own=own)
 
@@ -133,7 +133,7 @@ class Joiner:
             return None
         name, cutoff = self.sides[join.title].name, self.cutoff
         require_columns([join.time], side.columns, name)
-        others = [str(column) for column in side.columns if column not in join.keys.values()]
+        others = [str(column) for column in side.columns if column not in join.pairs.values()]
         stated = join.time or (cutoff.name if cutoff and cutoff.name in others else None)
         dated = [stated] if stated else [c for c in others if _is_dated(self._typed(join, c, side[c]), side[c])]
         if not dated:
@@ -179,8 +179,8 @@ def _rows(frame: pd.DataFrame, index: np.ndarray) -> pd.DataFrame:
 
 def _our_keys(left: pd.DataFrame, table: str, join: Join) -> pd.DataFrame:
     """A key may be a column that an earlier join brought, with or without that join's prefix."""
-    left, keys = aligned(left, join.keys), {}
-    for key in join.keys:
+    left, keys = aligned(left, join.pairs), {}
+    for key in join.pairs:
         brought = [name for name in left.columns if str(name).endswith(f".{key}")]
         name = key if key in left or len(brought) != 1 else brought[0]
         require_columns([name], left.columns, table)
@@ -193,10 +193,10 @@ def _keys(
 ) -> list[np.ndarray]:
     """One hash for each of our rows and each of theirs, which is 0 where a key is blank."""
     hashes = []
-    for place, (frame, names) in enumerate(((ours, join.keys), (side, join.keys.values()))):
+    for place, (frame, names) in enumerate(((ours, join.pairs), (side, join.pairs.values()))):
         columns = [
             pd.Series(date_keys[key][place].parse(frame[name]).values) if key in date_keys else frame[name]
-            for key, name in zip(join.keys, names, strict=True)
+            for key, name in zip(join.pairs, names, strict=True)
         ]
         parts = [key_hashes(column) for column in columns]
         hashes.append(np.where(np.all(parts, axis=0), combined(parts, len(frame)), np.uint64(0)))
@@ -210,11 +210,11 @@ def _require_unique(name: str, side: pd.DataFrame, join: Join, keys: np.ndarray)
         repeated.any()
         and (
             repeated := repeated
-            & ~side.drop(columns=[*join.keys.values()]).assign(**{" key": keys}).duplicated().to_numpy()
+            & ~side.drop(columns=[*join.pairs.values()]).assign(**{" key": keys}).duplicated().to_numpy()
         ).any()
     ):
         row = int(repeated.argmax())
-        key = ", ".join(f"{column} {side[column].iloc[row]}" for column in join.keys.values())
+        key = ", ".join(f"{column} {side[column].iloc[row]}" for column in join.pairs.values())
         raise InputError(
             f"{name} repeats {key} ({(keys == keys[row]).sum()} rows), so joining it would multiply rows. "
             "Summarise it with `kind: aggregate`, or take the latest row with `kind: as_of`."

@@ -53,7 +53,7 @@ def merge(tables: Tables, settings: DataSettings) -> Merged:
         brought.setdefault(joiner.decided[join.title].kind, []).extend(joiner.brought[join.title])
     for join in every_join(settings.joins):
         if not joiner.matched[join.title]:
-            keys = ", ".join(join.keys.values())
+            keys = ", ".join(join.pairs.values())
             raise InputError(
                 f"No row finds a match in {tables.sides[join.title].name} by {keys}. Are those the right keys?"
             )

@@ -37,7 +37,7 @@ def masked(text: str) -> str:
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, serialize_by_alias=True)
 
 
 class Source(Settings):
@@ -87,7 +87,8 @@ class Source(Settings):
 
 
 class Join(Source):
-    keys: dict[Word, Word] = Field(min_length=1)
+    # A field named `keys` would make Python take the model for a mapping.
+    pairs: dict[Word, Word] = Field(alias="keys", min_length=1)
     """A column, a list of columns, or a mapping of our columns to theirs."""
     kind: Literal["lookup", "aggregate", "as_of", "auto"] = "lookup"
     """`lookup` takes the one matching row, `as_of` the latest, `aggregate` a summary; `auto` goes by the keys."""
@@ -98,7 +99,7 @@ class Join(Source):
     joins: tuple["Join", ...] = ()
     """Tables to join to this one first."""
 
-    @field_validator("keys", mode="before")
+    @field_validator("pairs", mode="before")
     @classmethod
     def _paired(cls, keys: Any) -> Any:
         return keys if isinstance(keys, dict) else {key: key for key in _listed(keys)}

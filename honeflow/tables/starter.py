@@ -62,7 +62,7 @@ def starter(settings: DataSettings, plan: JoinPlan | None, notes: list[str], fol
         values = source.model_dump(mode="json", exclude_defaults=True)
         places = [place(location) for location in values.pop("data")]
         if isinstance(source, Join):
-            values["keys"] = list(source.keys) if list(source.keys) == list(source.keys.values()) else source.keys
+            values["keys"] = list(source.pairs) if list(source.pairs) == list(source.pairs.values()) else source.pairs
             if decided := plan and plan.decided[source.title]:
                 values |= {"kind": decided.kind} | ({"time": decided.time.name} if decided.time else {})
         joins = [written(join) for join in getattr(source, "joins", ())]
