@@ -59,4 +59,8 @@ def _run() -> int:
 
 def main() -> None:
     _prepare_process()
-    sys.exit(_run())
+    status = _run()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # All work is stored by now, and unloading the libraries would take two more seconds.
+    os._exit(status)

@@ -92,5 +92,5 @@ def show_places(**places: str) -> None:
     out.print()
     for label, place in places.items():
         out.print(
-            Text.assemble((f"{label:<8}", "bold"), short(place) if os.path.isabs(place) else place), soft_wrap=True
-        )  # noqa: PTH117
+            Text.assemble((f"{label:<8}", "bold"), short(place) if Path(place).is_absolute() else place), soft_wrap=True
+        )

@@ -7,23 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from .options import Budget, ConfigFile, Dask, Files, Json, configured, with_data_options
+from .startup import process_start, running_a_flow
 
 if TYPE_CHECKING:
     from ..summary import Summary
-
-
-def process_start() -> float:
-    """When this process began, by `time.time`: the budget covers the whole command."""
-    import time
-
-    import psutil
-
-    # On Linux the boot time is known only to the second, so the age is taken from the clock that counts from boot.
-    if hasattr(time, "CLOCK_BOOTTIME"):
-        return (
-            time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + psutil.Process().create_time() - psutil.boot_time()
-        )
-    return psutil.Process().create_time()
 
 
 @with_data_options
@@ -43,19 +30,15 @@ def train(
     json: Json = False,
 ) -> None:
     """Search for the best model within the budget, score it on sealed rows, and register it."""
-    from .. import workers
-    from . import terminal
-
-    settings = configured(
-        data, config, options | {"name": name, "metric": metric, "budget": budget, "seed": seed, "test": test}
-    )
-    with terminal.progress():
-        if not dask:
-            workers.start_early()
+    options |= {"name": name, "metric": metric, "budget": budget, "seed": seed, "test": test}
+    with running_a_flow(local_workers=not dask):
+        settings = configured(data, config, options)
         from ..flows.training import train as flow
 
         summary = flow(settings, str(recipe) if recipe else None, fresh, promote, dask, process_start())
-    terminal.print_json(summary) if json else show_summary(summary)
+    from .terminal import print_json
+
+    print_json(summary) if json else show_summary(summary)
 
 
 def show_summary(summary: "Summary") -> None:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from ..errors import InputError
 from .options import Budget, Dask, Files, Json, Name, Version
-from .training import process_start
+from .startup import process_start, running_a_flow
 
 
 def diagnose(
@@ -20,12 +20,10 @@ def diagnose(
     json: Json = False,
 ) -> None:
     """Find out why the model errs and what would help, with new fits."""
-    from .. import workers
     from ..findings import next_steps
     from . import terminal
 
-    with terminal.progress():
-        workers.start_early()
+    with running_a_flow():
         from ..flows.diagnosing import diagnose as flow
 
         found = flow(name, annotated and str(annotated), 60 if budget is None else budget, version, process_start())
@@ -39,7 +37,7 @@ def retrain(name: Name, data: Files = None, budget: Budget = None, dask: Dask = 
     """Challenge the champion on today's data."""
     from . import terminal
 
-    with terminal.progress():
+    with running_a_flow(local_workers=not dask):
         from ..flows.retraining import retrain as flow
 
         result = flow(name, data or None, budget, dask=dask, started=process_start())

@@ -10,7 +10,7 @@ from prefect.states import Crashed
 
 from ..tables.settings import masked
 from ..tasks.tracking import has_died, this_process
-from .embedded import prefect_server
+from .connection import prefect_server
 
 P = ParamSpec("P")
 T = TypeVar("T")

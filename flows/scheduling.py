@@ -22,7 +22,7 @@ from ..home import home
 from ..ports import listen
 from ..tables.settings import masked
 from ..tasks import schedules
-from .embedded import prefect_server
+from .connection import prefect_server
 from .retraining import retrain
 
 _USUAL_PORT = 4200

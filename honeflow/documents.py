@@ -43,5 +43,9 @@ def _explain(problem: Any, model: type[BaseModel], origin: str) -> str:
 
 def _keys(annotation: Any) -> list[str]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return [key for name, field in annotation.model_fields.items() for key in (field.alias or name, *_keys(field.annotation))]
+        return [
+            key
+            for name, field in annotation.model_fields.items()
+            for key in (field.alias or name, *_keys(field.annotation))
+        ]
     return [key for argument in get_args(annotation) for key in _keys(argument)]

@@ -23,6 +23,7 @@ from .config import load_config
 from .lab import Lab
 from .model import Model
 from .problem import Problem
+from .processes import Processes
 from .search.ledger import leaderboard, ledger
 from .search.loop import explore
 from .search.refit import refit
@@ -32,7 +33,7 @@ from .search.timetable import OVERTIME, Timetable, refits_for
 from .tables.dataset import build_dataset
 from .tables.loading import Table, Tables
 from .tables.merging import merge
-from .workers import Processes, Workers, usable_cores
+from .workers import Workers, usable_cores
 
 _TARGET, _WEIGHT = "(target)", "(weight)"
 

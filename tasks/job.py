@@ -10,9 +10,10 @@ from prefect.runtime import flow_run
 
 from ..config import Config
 from ..problem import Problem
+from ..processes import processes
 from ..rows import Rows
 from ..splits import Split
-from ..workers import Workers, processes, usable_cores
+from ..workers import Workers, usable_cores
 from .checkpoints import Checkpoints
 from .fitting import RecordedLab
 from .housekeeping import tidy
@@ -74,6 +75,9 @@ def open_job(
     else:
         workers = processes()
     tags = {"honeflow.command": title, "prefect.flow_run": str(flow_run.id)}
-    with closing(workers), tracked(config.model_name, f"{title} {time.strftime('%Y-%m-%d %H:%M')}", tags) as tracker:
-        with closing(job := Job(config, title, began, tracker, workers, fresh)):
-            yield job
+    with (
+        closing(workers),
+        tracked(config.model_name, f"{title} {time.strftime('%Y-%m-%d %H:%M')}", tags) as tracker,
+        closing(Job(config, title, began, tracker, workers, fresh)) as job,
+    ):
+        yield job

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from importlib import import_module
 
 import pandas as pd
 
@@ -79,6 +80,8 @@ def run_search(
         announce(proposal.stage, f"{proposal.code}; {progress()}")
 
     announce("train")
+    # Saving needs it, and takes a second to import it, which is cheaper while the workers are busy.
+    job.tracker.later(lambda _: import_module("skops.io"))
     explore(search, job.lab(problem.rows, problem.splits, metric.name), observe)
     announce("search", progress(), done=True)
     return search

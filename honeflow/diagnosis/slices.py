@@ -1,5 +1,6 @@
 """Where the errors gather: values, ranges, blanks and words."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -44,7 +45,7 @@ def _partitions(name: str, values: pd.Series) -> Iterator[Partition]:
             )
             return
         edges = np.unique(np.quantile(known, [0.1, 0.25, 0.5, 0.75, 0.9], method="lower"))
-        between = (f"is over {show(low)}, up to {show(high)}" for low, high in zip(edges, edges[1:], strict=False))
+        between = (f"is over {show(low)}, up to {show(high)}" for low, high in itertools.pairwise(edges))
         names: list[str | None] = [f"is up to {show(edges[0])}", *between, f"is over {show(edges[-1])}", "is blank"]
         yield Partition(name, np.where(np.isnan(measured), len(edges) + 1, np.searchsorted(edges, measured)), names)
     else:

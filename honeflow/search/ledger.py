@@ -1,5 +1,6 @@
 """What each technique was worth, the path that was taken, and the leaderboard."""
 
+import itertools
 from typing import Literal
 
 import numpy as np
@@ -61,8 +62,8 @@ def path(search: Search, selection: Selection) -> list[Milestone]:
     steps += [(t.proposal.stage, _name(t), t.score) for t in lineage]
     for stage, code, score in selection.milestones:
         if abs(score.loss - steps[-1][2].loss) > 1e-12:
-            steps.append((stage, "luck of the pick" if code == "single" else code, score))
-    gains = [None, *(search.judge.gain(a[2], b[2]) for a, b in zip(steps, steps[1:], strict=False))]
+            steps.append((stage, "less selection bias" if code == "single" else code, score))
+    gains = [None, *(search.judge.gain(a[2], b[2]) for a, b in itertools.pairwise(steps))]
     value = search.judge.metric.value_of
     return [
         Milestone(stage=stage, technique=code, score=value(score.loss), **_figures(gain))

@@ -1,0 +1,128 @@
+"""Worker processes. A fit that hangs, crashes or eats the memory costs one of them, which is replaced."""
+
+import math
+import multiprocessing
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from typing import Any
+
+import psutil
+from joblib.externals.loky.backend import get_context
+from threadpoolctl import threadpool_limits
+
+from .workers import GRACE, OutOfTimeError, Queued, allowed, usable_cores
+
+
+def _work(pipe: Connection, parent: int, threads: int) -> None:
+    def die_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.25)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=die_with_parent, daemon=True).start()
+    # Whatever a learner prints must not end up in the parent's JSON.
+    os.dup2(2, 1)
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    import_module(".fitting", __package__)
+    threadpool_limits(threads)
+    with suppress(EOFError, ConnectionError):
+        pipe.send(None)
+        while True:
+            job, call, seconds = pipe.recv()
+            try:
+                pipe.send((job(*call, seconds=seconds, threads=threads), None))
+            except Exception as error:
+                pipe.send((None, error))
+            del call
+
+
+class _Process:
+    def __init__(self, threads: int, forked: bool = False) -> None:
+        # Loky's start, unlike the standard one, does not run the user's script again.
+        context: Any = multiprocessing.get_context("fork") if forked else get_context("loky")
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_work, args=(theirs, os.getpid(), threads), daemon=True)
+        self.process.start()
+        theirs.close()
+        self._ready = False
+
+    def await_start(self) -> None:
+        if not self._ready:
+            self.pipe.recv()
+            self._ready = True
+
+    def memory(self) -> int:
+        try:
+            return psutil.Process(self.process.pid).memory_info().rss
+        except psutil.NoSuchProcess:
+            return 0
+
+    def kill(self) -> None:
+        if self.process.is_alive():
+            os.kill(self.process.pid, signal.SIGKILL)
+        self.process.join()
+        self.pipe.close()
+
+
+class Processes(Queued):
+    def __init__(self, cores: int, memory: float | None = None, forked: bool = False) -> None:
+        threads = math.ceil(cores / 16)
+        super().__init__(cores // threads, threads)
+        self._memory = memory or 0.8 * psutil.virtual_memory().available / min(self.slots, 4)
+        self._idle: queue.Queue[_Process] = queue.Queue()
+        for _ in range(self.slots):
+            self._idle.put(_Process(self.threads, forked))
+
+    def _run(self, job: Callable[..., Any], call: tuple, seconds: float, deadline: float) -> Any:
+        process, healthy = self._idle.get(), True
+        try:
+            process.await_start()
+            limit, seconds = min(deadline + GRACE, time.monotonic() + 3 * seconds + 5), allowed(seconds, deadline)
+            healthy = False
+            process.pipe.send((job, call, seconds))
+            while not process.pipe.poll(0.1):
+                if self._closed.is_set() or time.monotonic() > limit:
+                    raise OutOfTimeError
+                if process.memory() > self._memory:
+                    raise MemoryError(f"it took more than its {self._memory / 2**30:.1f} GB of memory")
+            result, error = process.pipe.recv()
+            healthy = True
+        except (EOFError, ConnectionError):
+            healthy = False
+            raise ChildProcessError("its worker process died") from None
+        finally:
+            if not healthy:
+                process.kill()
+            self._idle.put(process if healthy or self._closed.is_set() else _Process(self.threads))
+        if error:
+            raise error
+        return result
+
+    def close(self) -> None:
+        super().close()
+        while not self._idle.empty():
+            self._idle.get().kill()
+
+
+_spare: list[Processes] = []
+
+
+def start_early() -> None:
+    """For a process that has no threads yet. On Linux the workers then inherit its libraries, and load none."""
+    if forked := sys.platform == "linux":
+        import_module(".fitting", __package__)
+    _spare.append(Processes(usable_cores(), forked=forked))
+
+
+def processes() -> Processes:
+    return _spare.pop() if _spare else Processes(usable_cores())
