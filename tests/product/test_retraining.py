@@ -1,0 +1,98 @@
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+from support import HONEFLOW, cli, customers, eventually
+
+from honeflow.errors import InputError
+from honeflow.flows import retrain, train
+from honeflow.tasks import contest, history, registry
+
+
+def grown(more=600):
+    return pd.concat([customers(), customers(more, seed=1)], ignore_index=True)
+
+
+def deliver(frame):
+    frame.to_csv("customers.csv", index=False)
+
+
+def test_fresher_data_is_promoted_once_and_then_unchanged(project):
+    train("honeflow.yaml")
+    assert retrain(project.name).decision == "unchanged"
+    deliver(grown(10))
+    few = retrain(project.name)
+    assert (few.decision, few.version) == ("kept", 1) and "Only 10 rows" in few.reason
+    deliver(grown())
+    result = retrain(project.name)
+    assert (result.decision, result.version) == ("promoted", 2) and "rows that neither had seen" in result.reason
+    assert history.versions(project.name)[-1].rows == 1200
+    registry.rollback(project.name)
+    assert retrain(project.name).decision == "unchanged", "a rollback must last"
+    assert [entry.decision for entry in history.retrains(project.name)] == ["unchanged", "kept", "promoted", "unchanged"]
+
+
+def test_a_broken_delivery_never_replaces_the_champion(project):
+    train("honeflow.yaml")
+    frame, shuffle = grown(), np.random.default_rng(0).permutation
+    deliveries = {
+        'no column "a"': frame.drop(columns="a"),
+        '"a" is blank': frame.assign(a=np.nan),
+        "has 100 labelled rows": frame.tail(100),
+        "very rows": frame.assign(y=shuffle(frame["y"])),
+        "fitted afresh": customers(1200, seed=2).assign(y=shuffle(frame["y"])),
+    }
+    for cause, broken in deliveries.items():
+        deliver(broken)
+        with pytest.raises(InputError, match=cause):
+            retrain(project.name)
+    Path("customers.csv").write_text(frame.to_csv(index=False).rsplit(",", 3)[0])
+    with pytest.raises(InputError, match="cut short"):
+        retrain(project.name)
+    assert [entry.version for entry in history.versions(project.name)] == [1]
+
+
+def test_customers_that_come_back_are_no_new_rows(project):
+    deliver(customers().assign(customer=range(600)))
+    train("honeflow.yaml", id="customer")
+    deliver(customers(seed=1).assign(customer=range(600)))
+    assert "Only 0 rows" in retrain(project.name).reason
+
+
+def test_with_a_time_the_latest_rows_judge_and_drift_is_reported(project):
+    frame = grown().assign(day=pd.date_range("2020-01-01", periods=1200))
+    deliver(frame.head(600))
+    train("honeflow.yaml", time="day")
+    deliver(frame.assign(c=frame["c"] + 3 * (frame.index >= 600)))
+    result = retrain(project.name)
+    assert next(finding for finding in result.findings if finding.code == "drift").columns == ("c",)
+    assert pd.read_parquet(Path(result.report).with_name("test_rows.parquet"))["row"].min() == 900
+
+
+def test_two_retrains_of_one_model_never_overlap(project):
+    train("honeflow.yaml")
+    with contest.alone(project.name):
+        assert "Another retrain" in cli("retrain", project.name, status=2)
+
+
+def test_a_schedule_fires_promotes_and_scores(alone):
+    cli("train")
+    deliver(grown())
+    command = [HONEFLOW, "schedule", alone.name, "--cron", "* * * * *", "--timezone", "Europe/Paris", "--predict", "customers.csv", "--out", "scored.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ) as scheduler:
+        try:
+            address = scheduler.stdout.readline().split()[4].rstrip(".")
+            assert address.startswith("http://127.0.0.1:") and "<html" in httpx.get(address, trust_env=False).text
+            eventually(Path("scored.csv").exists, 180)
+        finally:
+            scheduler.send_signal(signal.SIGTERM)
+    assert scheduler.returncode == 0
+    assert cli("models", alone.name, "--json")["champion"] == 2
+    assert "Europe/Paris" in cli("schedule", "--list")
+    cli("schedule", alone.name, "--remove")
+    assert "Nothing is scheduled" in cli("schedule", "--list")

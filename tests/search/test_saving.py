@@ -1,0 +1,36 @@
+import json
+from fractions import Fraction
+
+import pytest
+import skops.io
+from support import QUICK, customers, model_of, problem_of, searched
+
+from honeflow import saving
+from honeflow.errors import InputError
+
+
+@pytest.fixture
+def folder(tmp_path):
+    problem = problem_of(customers(), force=QUICK["force"] | {"train": "tree"}, folds=2)
+    saving.save(model_of(problem, searched(problem)[1]), tmp_path / "model", tmp_path)
+    return tmp_path / "model"
+
+
+def test_a_type_outside_the_allow_list_is_refused(folder):
+    skops.io.dump([[Fraction]], folder / "pipelines.skops")
+    with pytest.raises(InputError, match=r"outside the allow-list.*fractions\.Fraction"):
+        saving.load(folder)
+
+
+@pytest.mark.parametrize(("change", "cause"), [({"format": 99}, "format 99"), ({"libraries": {"scikit-learn": "0.1.0"}}, "needs scikit-learn 0.1.0")])
+def test_a_model_from_other_versions_says_how_to_rebuild_it(folder, change, cause):
+    manifest = folder / "model.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    with pytest.raises(InputError, match=f"{cause}.*--recipe"):
+        saving.load(folder)
+
+
+def test_a_damaged_model_says_so(folder):
+    (folder / "pipelines.skops").write_bytes(b"half")
+    with pytest.raises(InputError, match="damaged"):
+        saving.load(folder)
