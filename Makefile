@@ -17,7 +17,9 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright --pythonpath $(BIN)/python
-	$(BIN)/lint-imports
+	@# import-linter needs the package laid out as it is installed.
+	rm -rf build/lint && mkdir -p build/lint && cp -R honeflow build/lint && cp -R cli flows tasks build/lint/honeflow
+	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

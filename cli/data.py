@@ -5,20 +5,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from honeflow.errors import InputError
+
 from .options import ConfigFile, Files, Json, configured, with_data_options
 
 if TYPE_CHECKING:
-    from ..audit.checks import Audit
-    from ..config import Config
-    from ..tables.merging import JoinPlan
+    from honeflow.audit.checks import Audit
+    from honeflow.config import Config
+    from honeflow.tables.merging import JoinPlan
 
 
 def _audited(config: "Config") -> tuple["Audit", "JoinPlan"]:
-    from ..audit.checks import audit
-    from ..tables.dataset import build_dataset
-    from ..tables.loading import load
-    from ..tables.merging import merge
+    from honeflow.audit.checks import audit
+    from honeflow.tables.dataset import build_dataset
+    from honeflow.tables.loading import load
+    from honeflow.tables.merging import merge
 
     dataset = build_dataset(merge(load(config), config), config)
     return audit(dataset, config), dataset.joins
@@ -55,7 +56,8 @@ def init(
     out: Annotated[Path, Option(metavar="FILE", help="Where to write it.")] = Path("honeflow.yaml"),
 ) -> None:
     """Write a commented honeflow.yaml, with the joins that the files suggest."""
-    from ..tables.starter import starter, with_joins
+    from honeflow.tables.starter import starter, with_joins
+
     from . import terminal
 
     if out.exists():

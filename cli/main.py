@@ -8,8 +8,9 @@ import sys
 
 import typer
 
-from ..errors import HoneflowError, InputError
-from ..home import home_path, switch_off_telemetry
+from honeflow.errors import HoneflowError, InputError
+from honeflow.home import home_path, switch_off_telemetry
+
 from . import data, models, predicting, serving, training, upkeep
 
 app = typer.Typer(

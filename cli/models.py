@@ -11,8 +11,9 @@ def models(name: Annotated[str | None, Argument(metavar="[NAME]")] = None, json:
     """List the models, or one model's history."""
     from rich.text import Text
 
+    from honeflow.wording import number
+
     from ..tasks import history
-    from ..wording import number
     from .terminal import out, print_json, section, table
 
     versions = history.versions(name) if name else history.champions()

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from honeflow.errors import InputError
 
 if TYPE_CHECKING:
-    from ..config import Config
+    from honeflow.config import Config
 
 Name = Annotated[str, Argument(metavar="NAME", help="The model's name.")]
 Files = Annotated[list[str] | None, Argument(metavar="[DATA]...", help="Files or globs; several are stacked.")]
@@ -59,7 +59,7 @@ def with_data_options(command: Callable[..., None]) -> Callable[..., None]:
     def run(**given: Any) -> None:
         options = {name: value for name in shared if (value := given.pop(name)) is not None and value != []}
         if flags := options.pop("join", None):
-            from ..tables.settings import parse_join
+            from honeflow.tables.settings import parse_join
 
             options["joins"] = [parse_join(flag) for flag in flags]
         command(options=options, **given)
@@ -70,7 +70,7 @@ def with_data_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def configured(files: list[str] | None, file: Path | None, options: dict[str, Any]) -> "Config":
-    from ..config import load_config
+    from honeflow.config import load_config
 
     if not files and file is None:
         if not (file := Path("honeflow.yaml")).exists():

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from honeflow.errors import InputError
+
 from .options import Decimal, Header, Json, Name, Query, Sheet, Version
 
 Rows = Annotated[str, Argument(metavar="DATA", help="A file, a glob or a database URL.")]
@@ -59,8 +60,9 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Score labelled rows, leaving out those that the model was trained on."""
-    from .. import evaluating
-    from ..predicting import source_for
+    from honeflow import evaluating
+    from honeflow.predicting import source_for
+
     from ..tasks import registry
     from . import terminal
 

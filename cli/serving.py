@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
-from ..ports import LOOPBACK, listen
+from honeflow.ports import LOOPBACK, listen
+
 from .options import Name, Version
 
 Host = Annotated[str, Option(metavar="ADDRESS", help="Where to listen. Neither server asks for a password.")]
@@ -38,7 +39,8 @@ def serve(name: Name, port: Port = 5001, host: Host = LOOPBACK, version: Version
 
 def ui(port: Port = 5000, host: Host = LOOPBACK) -> None:
     """Open the runs and models in MLflow's UI."""
-    from ..tables.settings import masked
+    from honeflow.tables.settings import masked
+
     from ..tasks import store
 
     uri = store.tracking_uri()

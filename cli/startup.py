@@ -23,7 +23,7 @@ def running_a_flow(local_workers: bool = True) -> Iterator[None]:
 
     server.start_early()
     if local_workers:
-        from .. import processes
+        from honeflow import processes
 
         processes.start_early()
     from . import terminal

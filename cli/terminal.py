@@ -14,11 +14,11 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..wording import number
+from honeflow.wording import number
 
 if TYPE_CHECKING:
-    from ..findings import Finding
-    from ..summary import Scored
+    from honeflow.findings import Finding
+    from honeflow.summary import Scored
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)

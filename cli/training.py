@@ -10,7 +10,7 @@ from .options import Budget, ConfigFile, Dask, Files, Json, configured, with_dat
 from .startup import process_start, running_a_flow
 
 if TYPE_CHECKING:
-    from ..summary import Summary
+    from honeflow.summary import Summary
 
 
 @with_data_options
@@ -44,7 +44,8 @@ def train(
 def show_summary(summary: "Summary") -> None:
     from rich.text import Text
 
-    from ..wording import number
+    from honeflow.wording import number
+
     from .terminal import out, section, show_findings, show_places, show_score, table
 
     out.print()

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from honeflow.errors import InputError
+
 from .options import Budget, Dask, Files, Json, Name, Version
 from .startup import process_start, running_a_flow
 
@@ -20,7 +21,8 @@ def diagnose(
     json: Json = False,
 ) -> None:
     """Find out why the model errs and what would help, with new fits."""
-    from ..findings import next_steps
+    from honeflow.findings import next_steps
+
     from . import terminal
 
     with running_a_flow():

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ..home import switch_off_telemetry
+from honeflow.home import switch_off_telemetry
 
 switch_off_telemetry()
 

@@ -9,10 +9,11 @@ from typing import Any
 import httpx
 from prefect.context import SettingsContext, get_settings_context
 from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogHandler
+from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings
 
-from ..errors import HoneflowError
+from honeflow.errors import HoneflowError
+
 from ..tasks import stage
 from ..tasks.store import require_answer
 from . import server
@@ -41,7 +42,7 @@ def prefect_server(port: int | None = None) -> Iterator[str]:
                 yield url
             finally:
                 EventsWorker.drain_all(timeout=5, at_exit=False)
-                APILogHandler.flush()
+                APILogWorker.drain_all(timeout=5, at_exit=False)
         return
     own = server.started(port)
     quiet = {"client": {"server_version_check_enabled": False}, "logging": {"to_api": {"enabled": port is not None}}}

@@ -1,7 +1,8 @@
 """The `diagnose` flow: what needs new fits, beside all that training already showed."""
 
-from ..config import load_config
-from ..diagnosis.overview import overview
+from honeflow.config import load_config
+from honeflow.diagnosis.overview import overview
+
 from ..tasks import registry
 from ..tasks.data import load, merge
 from ..tasks.diagnosis import Diagnosed, fit_and_rely, learn, publish, reopen, tally, vary

@@ -8,7 +8,8 @@ from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.context import FlowRunContext
 from prefect.states import Crashed
 
-from ..tables.settings import masked
+from honeflow.tables.settings import masked
+
 from ..tasks.tracking import has_died, this_process
 from .connection import prefect_server
 

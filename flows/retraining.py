@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from ..config import load_config
-from ..drift import drift_findings
+from honeflow.config import load_config
+from honeflow.drift import drift_findings
+
 from ..tasks import registry
 from ..tasks.contest import Retrained, alone, challenge, conclude, inspect, is_unchanged
 from ..tasks.data import audit, load, merge, pose

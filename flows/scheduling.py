@@ -17,10 +17,11 @@ from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from ..errors import InputError
-from ..home import home
-from ..ports import listen
-from ..tables.settings import masked
+from honeflow.errors import InputError
+from honeflow.home import home
+from honeflow.ports import listen
+from honeflow.tables.settings import masked
+
 from ..tasks import schedules
 from .connection import prefect_server
 from .retraining import retrain

@@ -12,8 +12,8 @@ import threading
 from importlib.metadata import version
 from pathlib import Path
 
-from ..home import atomically, home
-from ..ports import LOOPBACK, listen
+from honeflow.home import atomically, home
+from honeflow.ports import LOOPBACK, listen
 
 _BRIEF = {
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from ..blueprint import Blueprint
-from ..config import load_config
-from ..summary import Summary
+from honeflow.blueprint import Blueprint
+from honeflow.config import load_config
+from honeflow.summary import Summary
+
 from ..tasks.data import audit, load, look_forward, merge, split
 from ..tasks.finishing import evaluate, refit, register, summarise
 from ..tasks.job import open_job

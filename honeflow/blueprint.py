@@ -33,7 +33,7 @@ def combine(method: str, weights: np.ndarray, offsets: Sequence[float], predicti
 
 
 class Member(Stored):
-    weight: float = Field(1.0, gt=0)
+    weight: float = Field(default=1.0, gt=0)
     refit: bool = True
     """Fitted on all rows; or else, for lack of time, the mean of its fold models."""
     recipe: dict[str, Any]

@@ -20,7 +20,7 @@ def _measure(values: pd.Series) -> np.ndarray:
     """Numbers as they are, dates in days, and texts by their length."""
     if values.dtype.kind in "fM":
         return as_days(values.to_numpy())
-    return values.str.len().replace(0, np.nan).to_numpy(float)
+    return values.str.len().where(values != "").to_numpy(float)
 
 
 class Spread(BaseModel, frozen=True):

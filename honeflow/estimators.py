@@ -133,8 +133,10 @@ class HoneClassifier(ClassifierMixin, _Hone):
         return self._fit(X, codes, sample_weight, task)
 
     def predict(self, X: Any) -> np.ndarray:
-        codes = self._answers(X)["prediction"].to_numpy()
-        return self.classes_[codes]
+        """The likeliest class, as in scikit-learn; or by the tuned threshold, where the metric or costs need one."""
+        check_is_fitted(self, "model_")
+        tuned = self.model_.metric.on_labels or self.model_.config.costs
+        return self.classes_[self._answers(X)["prediction"] if tuned else self.predict_proba(X).argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._answers(X)[[f"proba_{i}" for i in range(len(self.classes_))]].to_numpy()

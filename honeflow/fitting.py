@@ -58,7 +58,7 @@ def fit_learner(
     with warnings.catch_warnings(action="ignore"):
         predictor, settled = learn(fold.train, fit)
         fitted, hurried = time.perf_counter(), fit.spent > 0.9
-        predicted = fold.held and predictor.predict(fold.held.unlabelled())
+        predicted = predictor.predict(fold.held.unlabelled()) if fold.held else None
     if predicted is not None and not np.isfinite(predicted).all():
         raise FloatingPointError("its predictions are not all finite")
     # A copy leaves behind what the predictor cached, which need not travel.

@@ -34,6 +34,7 @@ _OURS = {
     "fitting": "Pipeline",
     "steps": "Affine Apply Categorise Compute Derive Drop Lookup Recode Spread",
     "techniques.impute": "CarryForward FillFromDonors",
+    "techniques.merge": "Withhold",
     "techniques.neighbours": "Neighbours",
     "techniques.resample": "Reweigh",
     "techniques.scale": "Warp",

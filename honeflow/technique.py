@@ -77,7 +77,7 @@ TABLE: dict[tuple[str, str], Technique] = {}
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def technique(stage: str, code: str | None = None, **traits: Any) -> Callable[[F], F]:
+def technique(stage: str, code: str | None = None, /, **traits: Any) -> Callable[[F], F]:
     """Enter a function in the table. Its name is the code, its docstring the summary, its keywords the parameters."""
 
     def enter(fit: F) -> F:

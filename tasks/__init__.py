@@ -1,5 +1,5 @@
 """Prefect tasks, checkpoints and MLflow logging."""
 
-from ..home import switch_off_telemetry
+from honeflow.home import switch_off_telemetry
 
 switch_off_telemetry()

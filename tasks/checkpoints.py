@@ -14,12 +14,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .. import rows as library
-from ..home import atomically, home
-from ..imports import imported, is_import_path
-from ..recipe import Choice
-from ..rows import Rows
-from ..saving import LIBRARIES
+from honeflow import rows as library
+from honeflow.home import atomically, home
+from honeflow.imports import imported, is_import_path
+from honeflow.recipe import Choice
+from honeflow.rows import Rows
+from honeflow.saving import LIBRARIES
+
 from .housekeeping import claim
 
 SHOWN_ROWS = 20_000
@@ -85,11 +86,9 @@ class Checkpoints:
             pickle.dump(fitted, file, protocol=5)
         self._written.add(path)
 
-    def show(self, stage: str, name: str, table: pd.DataFrame | pa.Table) -> Path:
-        if isinstance(table, pd.DataFrame):
-            head = table.head(SHOWN_ROWS)
-            mixed = {column: "string" for column, dtype in head.dtypes.items() if dtype == np.dtype(object)}
-            table = pa.Table.from_pandas(head.astype(mixed), preserve_index=False, nthreads=1)
-        with atomically(path := self._path(stage, f"{name}.parquet")) as draft:
-            pq.write_table(table.slice(0, SHOWN_ROWS), draft, use_dictionary=False, write_statistics=False)
-        return path
+    def show(self, stage: str, name: str, table: pd.DataFrame) -> None:
+        head = table.head(SHOWN_ROWS)
+        mixed = {column: "string" for column, dtype in head.dtypes.items() if dtype == np.dtype(object)}
+        content = pa.Table.from_pandas(head.astype(mixed), preserve_index=False, nthreads=1)
+        with atomically(self._path(stage, f"{name}.parquet")) as draft:
+            pq.write_table(content, draft, use_dictionary=False, write_statistics=False)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from ..errors import HoneflowError, InputError
-from ..workers import GRACE, OutOfTimeError, Queued, allowed
+from honeflow.errors import HoneflowError, InputError
+from honeflow.workers import GRACE, OutOfTimeError, Queued, allowed
 
 
 def _on_one_thread(job: Callable[..., Any], call: Sequence[Any], seconds: float) -> Any:
@@ -21,7 +21,7 @@ class Cluster(Queued):
 
     def __init__(self, address: str) -> None:
         try:
-            from prefect_dask import DaskTaskRunner
+            from prefect_dask.task_runners import DaskTaskRunner
         except ImportError:
             raise InputError("--dask needs the extra: install honeflow[dask].") from None
         self._open = ExitStack()

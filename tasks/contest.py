@@ -8,21 +8,22 @@ from typing import Literal, NamedTuple
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from .. import contest
-from ..blueprint import Blueprint
-from ..drift import Shift
-from ..errors import InputError
-from ..evaluating import Encounter
-from ..findings import Finding
-from ..home import home
-from ..model import Model
-from ..problem import Problem
-from ..search import refit as final
-from ..search.search import Search
-from ..search.selection import Selection, follow, select
-from ..summary import Summary
-from ..tables.dataset import Dataset, build_dataset
-from ..tables.merging import Merged
+from honeflow import contest
+from honeflow.blueprint import Blueprint
+from honeflow.drift import Shift
+from honeflow.errors import InputError
+from honeflow.evaluating import Encounter
+from honeflow.findings import Finding
+from honeflow.home import home
+from honeflow.model import Model
+from honeflow.problem import Problem
+from honeflow.search import refit as final
+from honeflow.search.search import Search
+from honeflow.search.selection import Selection, follow, select
+from honeflow.summary import Summary
+from honeflow.tables.dataset import Dataset, build_dataset
+from honeflow.tables.merging import Merged
+
 from . import history, registry
 from .finishing import Test
 from .job import Job

@@ -3,16 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from ..audit import checks
-from ..diagnosis.forward import forward_score
-from ..errors import InputError
-from ..findings import Finding
-from ..problem import Problem
-from ..search.portfolio import openers
-from ..search.rules import Rules
-from ..search.settings import SearchSettings
-from ..tables import loading, merging
-from ..tables.dataset import Dataset, build_dataset
+from honeflow.audit import checks
+from honeflow.diagnosis.forward import forward_score
+from honeflow.errors import InputError
+from honeflow.findings import Finding
+from honeflow.problem import Problem
+from honeflow.search.portfolio import openers
+from honeflow.search.rules import Rules
+from honeflow.search.settings import SearchSettings
+from honeflow.tables import loading, merging
+from honeflow.tables.dataset import Dataset, build_dataset
+
 from .checkpoints import SHOWN_ROWS
 from .job import Job
 from .progress import announce

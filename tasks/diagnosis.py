@@ -9,26 +9,27 @@ from functools import cached_property
 import numpy as np
 from pydantic import BaseModel
 
-from ..contest import pinned
-from ..diagnosis import errors, learning, parameters, reliance, suspects
-from ..diagnosis.evidence import Diagnosis, Evidence
-from ..findings import Finding, weightiest_first
-from ..lab import Lab, Order
-from ..model import Model
-from ..problem import Problem
-from ..recipe import Recipe
-from ..report.page import write_report
-from ..scoring import Judge
-from ..search.portfolio import QUICK_RATE, openers
-from ..search.rules import Rules
-from ..search.settings import SearchSettings
-from ..splits import Split
-from ..summary import Summary
-from ..tables.dataset import build_dataset
-from ..tables.loading import read
-from ..tables.merging import Merged
-from ..tables.settings import Source
-from ..workers import OutOfTimeError
+from honeflow.contest import pinned
+from honeflow.diagnosis import errors, learning, parameters, reliance, suspects
+from honeflow.diagnosis.evidence import Diagnosis, Evidence
+from honeflow.findings import Finding, weightiest_first
+from honeflow.lab import Lab, Order
+from honeflow.model import Model
+from honeflow.problem import Problem
+from honeflow.recipe import Recipe
+from honeflow.report.page import write_report
+from honeflow.scoring import Judge
+from honeflow.search.portfolio import QUICK_RATE, openers
+from honeflow.search.rules import Rules
+from honeflow.search.settings import SearchSettings
+from honeflow.splits import Split
+from honeflow.summary import Summary
+from honeflow.tables.dataset import build_dataset
+from honeflow.tables.loading import read
+from honeflow.tables.merging import Merged
+from honeflow.tables.settings import Source
+from honeflow.workers import OutOfTimeError
+
 from .job import Job
 from .progress import announce
 from .records import run_folder, stored_table

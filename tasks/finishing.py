@@ -7,19 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..audit.checks import Audit
-from ..drift import Shift, drift_findings
-from ..findings import Finding, weightiest_first
-from ..model import Model
-from ..problem import Problem
-from ..rows import Rows
-from ..scoring import estimate, signal
-from ..search import refit as final
-from ..search.ledger import agreement, leaderboard, ledger, path
-from ..search.search import Search
-from ..search.selection import Selection
-from ..summary import Scored, Summary
-from ..trust import vouch_for
+from honeflow.audit.checks import Audit
+from honeflow.drift import Shift, drift_findings
+from honeflow.findings import Finding, weightiest_first
+from honeflow.model import Model
+from honeflow.problem import Problem
+from honeflow.rows import Rows
+from honeflow.scoring import estimate, signal
+from honeflow.search import refit as final
+from honeflow.search.ledger import agreement, leaderboard, ledger, path
+from honeflow.search.search import Search
+from honeflow.search.selection import Selection
+from honeflow.summary import Scored, Summary
+from honeflow.trust import vouch_for
+
 from . import registry
 from .job import Job
 from .progress import announce
@@ -60,7 +61,8 @@ def summarise(
     heaviest = int(np.argmax([member.weight for member in selection.blueprint.members]))
     findings = weightiest_first([*audit.findings, *drift_findings(list(shifts)), *_haste(job, search)])
     return Summary(
-        **dict(audit) | {"findings": findings},
+        **audit.model_dump(exclude={"findings"}),
+        findings=findings,
         name=job.config.model_name,
         metric=metric.name,
         higher_is_better=metric.higher_is_better,

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..fitting import FittedStep, Fold, Pipeline
-from ..lab import Lab, Order, Outcome, Prepared
-from ..recipe import Choice
-from ..rows import Rows
-from ..splits import Split
-from ..steps import replay
-from ..technique import PREPARATION
-from ..workers import Workers
+from honeflow.fitting import FittedStep, Fold, Pipeline
+from honeflow.lab import Lab, Order, Outcome, Prepared
+from honeflow.recipe import Choice
+from honeflow.rows import Rows
+from honeflow.splits import Split
+from honeflow.steps import replay
+from honeflow.technique import PREPARATION
+from honeflow.workers import Workers
+
 from .checkpoints import SHOWN_ROWS, Checkpoints, choice_digest, digest, rows_digest
 from .stage import stage
 
@@ -39,7 +40,7 @@ class RecordedLab(Lab):
 def _fit_step(lab: RecordedLab, before: Prepared, choice: Choice, deadline: float) -> Prepared:
     name = lab.name([*before.chain, choice])
     if stored := lab.checkpoints.read(choice.stage, name):
-        return before.then(choice, [_resume(*kept, fold) for kept, fold in zip(stored, before.folds, strict=True)])
+        return before.then(choice, [_resume(fold, *kept) for kept, fold in zip(stored, before.folds, strict=True)])
     fitted = lab.fit_steps(before, choice, deadline)
     kept = [(fit.steps, None if fit.replayable else fit.fold.train, fit.seconds) for fit in fitted]
     lab.checkpoints.write(choice.stage, name, kept)
@@ -48,7 +49,7 @@ def _fit_step(lab: RecordedLab, before: Prepared, choice: Choice, deadline: floa
     return before.then(choice, fitted)
 
 
-def _resume(steps: Sequence, train: Rows | None, seconds: float, fold: Fold) -> FittedStep:
+def _resume(fold: Fold, steps: Sequence, train: Rows | None, seconds: float) -> FittedStep:
     resumed = Fold(train or replay(steps, fold.train), fold.held and replay(steps, fold.held))
     return FittedStep(steps, resumed, train is None, seconds)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..home import home
+from honeflow.home import home
 
 _KEPT = {"checkpoints": 2, "runs": 10}
 """For each model, how many folders stay without being asked."""

@@ -8,12 +8,13 @@ from functools import cached_property
 
 from prefect.runtime import flow_run
 
-from ..config import Config
-from ..problem import Problem
-from ..processes import processes
-from ..rows import Rows
-from ..splits import Split
-from ..workers import Workers, usable_cores
+from honeflow.config import Config
+from honeflow.problem import Problem
+from honeflow.processes import processes
+from honeflow.rows import Rows
+from honeflow.splits import Split
+from honeflow.workers import Workers, usable_cores
+
 from .checkpoints import Checkpoints
 from .fitting import RecordedLab
 from .housekeeping import tidy

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..errors import InputError
-from ..findings import Finding
-from ..predicting import Batch, source_for
-from ..tables import sources, writing
-from ..tables.loading import every_join
+from honeflow.errors import InputError
+from honeflow.findings import Finding
+from honeflow.predicting import Batch, source_for
+from honeflow.tables import sources, writing
+from honeflow.tables.loading import every_join
+
 from . import registry
 
 

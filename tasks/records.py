@@ -5,15 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..diagnosis.evidence import Evidence
-from ..diagnosis.overview import overview
-from ..findings import Finding, weightiest_first
-from ..home import home
-from ..problem import Problem
-from ..report.page import write_report
-from ..search.selection import Selection
-from ..summary import Summary
-from ..tables.writing import write
+from honeflow.diagnosis.evidence import Evidence
+from honeflow.diagnosis.overview import overview
+from honeflow.findings import Finding, weightiest_first
+from honeflow.home import home
+from honeflow.problem import Problem
+from honeflow.report.page import write_report
+from honeflow.search.selection import Selection
+from honeflow.summary import Summary
+from honeflow.tables.writing import write
+
 from . import store
 from .job import Job
 from .progress import announce

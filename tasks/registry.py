@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock
 
-from .. import saving
-from ..errors import InputError, did_you_mean
-from ..home import home, project
-from ..model import Model
-from ..trust import trusted_here
+from honeflow import saving
+from honeflow.errors import InputError, did_you_mean
+from honeflow.home import home, project
+from honeflow.model import Model
+from honeflow.trust import trusted_here
+
 from . import store
 from .tracking import Tracker, close_abandoned_runs
 

@@ -10,9 +10,9 @@ from cronsim import CronSim, CronSimError
 from filelock import FileLock
 from pydantic import BaseModel, Field, TypeAdapter
 
-from ..documents import validated
-from ..errors import InputError
-from ..home import atomically, home, project
+from honeflow.documents import validated
+from honeflow.errors import InputError
+from honeflow.home import atomically, home, project
 
 
 class Schedule(BaseModel, frozen=True):
@@ -54,7 +54,8 @@ def _editing() -> Iterator[dict[str, Schedule]]:
 
 
 def add(name: str, cron: str, timezone: str, budget: float | None, predict: Path | None, out: Path | None) -> None:
-    from ..tables.writing import check_destination
+    from honeflow.tables.writing import check_destination
+
     from . import registry
 
     if (predict is None) != (out is None):

@@ -6,14 +6,15 @@ from importlib import import_module
 
 import pandas as pd
 
-from ..blueprint import Blueprint
-from ..problem import Problem
-from ..recipe import Recipe
-from ..search.loop import explore
-from ..search.search import Brief, Search
-from ..search.selection import Selection, follow, select
-from ..search.timetable import Timetable, refits_for
-from ..search.trials import Failure, Trial
+from honeflow.blueprint import Blueprint
+from honeflow.problem import Problem
+from honeflow.recipe import Recipe
+from honeflow.search.loop import explore
+from honeflow.search.search import Brief, Search
+from honeflow.search.selection import Selection, follow, select
+from honeflow.search.timetable import Timetable, refits_for
+from honeflow.search.trials import Failure, Trial
+
 from .job import Job
 from .progress import announce
 from .stage import stage
@@ -87,7 +88,7 @@ def run_search(
     return search
 
 
-def _flat(recipe: Recipe) -> dict[str, object]:
+def _flat(recipe: Recipe) -> Mapping[str, object]:
     stages = {
         choice.stage: ", ".join(c.code for c in recipe.choices if c.stage == choice.stage) for choice in recipe.choices
     }

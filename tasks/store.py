@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from ..errors import HoneflowError, InputError
-from ..home import atomically, home
+from honeflow.errors import HoneflowError, InputError
+from honeflow.home import atomically, home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -10,7 +10,9 @@ for variable in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "HONEFLOW_HOME"):
     os.environ.pop(variable, None)
 os.environ["PREFECT_LOGGING_LEVEL"] = "CRITICAL"
 
-settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("quick")
 
 

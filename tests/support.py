@@ -26,7 +26,16 @@ from honeflow.workers import Workers
 
 ROOT = Path(__file__).parents[1]
 HONEFLOW = str(Path(sys.executable).with_name("honeflow"))
-QUICK = {"force": {"train": "logistic", **dict.fromkeys(("construct", "outliers", "select", "reduce", "resample", "tune"), "none"), "scale": "standard", "impute": "median", "encode": "one_hot"}, "folds": 3}
+QUICK = {
+    "force": {
+        "train": "logistic",
+        **dict.fromkeys(("construct", "outliers", "select", "reduce", "resample", "tune"), "none"),
+        "scale": "standard",
+        "impute": "median",
+        "encode": "one_hot",
+    },
+    "folds": 3,
+}
 """Settings that leave the search nothing to try."""
 
 
@@ -67,7 +76,14 @@ def model_of(problem, selection):
 
 
 def cli(*arguments, cwd=None, status=0, env=None):
-    done = subprocess.run([HONEFLOW, *map(str, arguments)], cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, timeout=240)
+    done = subprocess.run(
+        [HONEFLOW, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return json.loads(done.stdout) if "--json" in arguments and not status else done.stdout + done.stderr
@@ -79,3 +95,12 @@ def eventually(condition, seconds=90):
         assert time.monotonic() < give_up, "it never happened"
         time.sleep(0.1)
     return result
+
+
+def misbehave(how, seconds, threads):
+    """A job for a worker process."""
+    hoard = np.ones(2**27) if how == "hoard" else None
+    if how == "crash":
+        os._exit(9)
+    time.sleep(60 * (how != "fine"))
+    return hoard or "done"

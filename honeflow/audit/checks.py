@@ -138,9 +138,9 @@ def _placeholders(sample: Sample, computed: list[str]) -> Iterator[Finding]:
 
 
 def _later_dates(sample: Sample, dataset: Dataset, settings: DataSettings) -> Iterator[Finding]:
-    dates = sample.of_kind("date")
-    for name in sorted(dates.keys() & dataset.joins.columns - {*settings.keep}) if settings.cutoff in dates else ():
-        if (share := (dates[name] > dates[settings.cutoff]).mean()) > 0.01:
+    dates, cutoff = sample.of_kind("date"), settings.cutoff or ""
+    for name in sorted(dates.keys() & dataset.joins.columns - {*settings.keep}) if cutoff in dates else ():
+        if (share := (dates[name] > dates[cutoff]).mean()) > 0.01:
             yield Finding(
                 code="leak",
                 columns=(name,),

@@ -40,7 +40,7 @@ class Estimator:
     def predict(self, rows: Rows) -> np.ndarray:
         if not self.n_classes:
             return link(self.estimator.predict(dense(rows)) * self.deviation + self.mean, 0)
-        if self.slope is not None:
+        if self.slope is not None and self.offsets is not None:
             return link(self.scores(rows) * self.slope + self.offsets, 3)
         # A vote of none is no proof that a class is impossible.
         return self._for_each_class(self.estimator.predict_proba(dense(rows)), 0.0) * (1 - 1e-4) + 1e-4 / self.n_classes

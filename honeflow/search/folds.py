@@ -15,7 +15,7 @@ def size_of(rows: Rows) -> Size:
 
 def quick_fit_seconds(size: Size) -> float:
     """Roughly what one quick LightGBM takes on one core."""
-    return 0.06 + 4e-7 * size.rows * (size.columns + 10) * size.outputs**0.8 + 6e-7 * size.characters
+    return 0.06 + 4e-7 * size.rows * (size.columns + 10) * size.outputs**0.8 + 2.5e-7 * size.characters
 
 
 def plan_folds(rows: Rows, settings: SearchSettings, seed: int, cores: int) -> list[Split]:

@@ -10,13 +10,13 @@ from ..tables.settings import Settings
 class SearchSettings(Settings):
     metric: str | None = None
     """What to optimise. By default `roc_auc`, `log_loss` for several classes, `rmse`; `cost` if `costs` is set."""
-    budget: float = Field(60, gt=0, allow_inf_nan=False)
+    budget: float = Field(default=60, gt=0, allow_inf_nan=False)
     """Wall time of the whole command, in seconds."""
     validation: Literal["folds", "holdout"] = "folds"
     """`holdout` is a plain 60/20/20 split into training, validation and test rows."""
-    folds: int | None = Field(None, ge=2, le=100)
+    folds: int | None = Field(default=None, ge=2, le=100)
     """The k of k-fold. By default 10 where the budget allows, and fewer as the table grows."""
-    repeats: int = Field(1, ge=1, le=20)
+    repeats: int = Field(default=1, ge=1, le=20)
     """How many times to draw the folds."""
     force: dict[str, Any] = {}
     """For a stage, the only techniques to use, or `none`."""
@@ -26,7 +26,7 @@ class SearchSettings(Settings):
     """For a stage, more techniques to try: your own, or ones with your parameters."""
     costs: dict[str, dict[str, float]] | None = None
     """What each mistake costs, as `{true label: {predicted label: cost}}`. Unlisted mistakes cost 1."""
-    coverage: float = Field(0.9, gt=0, lt=1)
+    coverage: float = Field(default=0.9, gt=0, lt=1)
     """The share of outcomes that a regression's `lower` and `upper` should enclose."""
 
     @field_validator("forbid", mode="before")

@@ -83,7 +83,7 @@ class Timetable:
         for cost in sorted(costs, reverse=True):
             loads[loads.index(min(loads))] += 1.15 * cost + 0.1
         scoring = sum(t.outcome.predict_seconds * self._tested + 0.15 * sum(t.outcome.step_seconds) for t in members)
-        return max(loads) + scoring / min(self.slots, self.folds)
+        return float(max(loads) + scoring / min(self.slots, self.folds))
 
     def review(self, candidates: Sequence[Trial], judge: Judge) -> None:
         """Guess the blend's members again, as often as takes a fortieth of the time."""

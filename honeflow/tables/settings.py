@@ -41,7 +41,7 @@ class Settings(BaseModel):
 
 
 class Source(Settings):
-    data: Words = Field((), repr=False)
+    data: Words = Field(default=(), repr=False)
     """A file, a glob or a SQLAlchemy URL; or a list of them, to be stacked."""
     sheet: Word | None = None
     """The sheet of a workbook; by default the only one that holds a table."""
@@ -51,7 +51,7 @@ class Source(Settings):
     """`false` for a file without one: its columns are then named 0, 1, 2 and so on."""
     encoding: str | None = None
     """For text that is not UTF-8, UTF-16 or Windows-1252."""
-    separator: str | None = Field(None, min_length=1, max_length=1)
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
     """For text that is not separated by commas, semicolons, tabs or bars."""
     decimal: Mark | None = None
     """The decimal mark, where the numbers leave it open, as 1,234 does."""
@@ -128,7 +128,7 @@ class DataSettings(Source):
     """The positive class; by default yes, true or 1, or else the rarer one."""
     time: Word | None = None
     """A date or number column. Every split then runs forward along it."""
-    gap: float = Field(0, ge=0)
+    gap: float = Field(default=0, ge=0)
     """Days (or units of a number column) left out between training rows and the rows they are judged on."""
     group: Word | None = None
     """Rows that share this column's value stay on one side of every split."""
@@ -154,11 +154,11 @@ class DataSettings(Source):
     """A column to add that names the file each row came from."""
     corrections: Word | None = None
     """A file with the columns `row` and `correction`, such as the label suspects once you have filled them in."""
-    test: Word | None = Field(None, repr=False)
+    test: Word | None = Field(default=None, repr=False)
     """Your own test rows, in place of a sealed share."""
-    test_share: float = Field(0.2, gt=0, lt=1)
+    test_share: float = Field(default=0.2, gt=0, lt=1)
     """The share of the rows to seal for the test."""
-    seed: int = Field(0, ge=0, lt=2**31 - 1000)
+    seed: int = Field(default=0, ge=0, lt=2**31 - 1000)
     """Seeds the splits and the learners."""
 
     @property

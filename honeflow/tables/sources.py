@@ -145,7 +145,10 @@ def _sheet(path: Path, source: Source) -> Iterator[grid.Row]:
             raise InputError(
                 f'{path.name} has no sheet "{source.sheet}". {did_you_mean(source.sheet, book.sheet_names)}'
             )
-        sheets = [book.get_sheet_by_name(name) for name in ([source.sheet] if source.sheet else book.sheet_names)]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([source.sheet] if source.sheet else book.sheet_names)
+        ]
     except CalamineError as error:
         raise InputError(f"Cannot read {path.name} as a workbook: {error}.") from None
     # A sheet of notes beside the table is a fraction of its size.
@@ -173,9 +176,10 @@ def _json(name: str, text: IO[str]) -> Iterator[pd.DataFrame]:
                     raise InputError(f'{name}, line {number}, must hold one object for each row, as {{"age": 42}}.')
                 yield record
 
-    stream, columns = records(), pd.Index([])
+    stream, columns = records(), {}
     while batch := list(islice(stream, 100_000)):
         frame = pd.json_normalize(batch)
-        yield frame.reindex(columns=(columns := columns.union(frame.columns, sort=False)))
-    if columns.empty:
+        columns |= dict.fromkeys(frame.columns)
+        yield frame.reindex(columns=list(columns))
+    if not columns:
         raise InputError(f"{name} is empty.")

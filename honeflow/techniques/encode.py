@@ -62,7 +62,10 @@ def frequency(rows: Rows) -> Fitted:
 def native(rows: Rows) -> Fitted:
     """Leave categories to a learner that reads them."""
     ranks = {name: _ranks(seen_counts(rows, name), least=2) for name in rows.categories}
-    labels = {name: [str(rows.levels[name][i]) for i in np.flatnonzero(rank != BLANK)] for name, rank in ranks.items()}
+    labels = {
+        name: [str(rows.levels[name][i]) for i in np.flatnonzero(rank != BLANK).tolist()]
+        for name, rank in ranks.items()
+    }
     return [Recode(ranks, labels)]
 
 
@@ -117,7 +120,7 @@ def one_hot(rows: Rows, max_levels: int = _FEW, sparse: bool = False) -> Fitted:
         seen = np.flatnonzero(ranks[name] != BLANK)
         seen = seen[1:] if len(seen) == 2 else seen
         table = (np.arange(len(ranks[name]))[:, None] == seen).astype(np.float32)
-        tables[name] = ([f"{name}:{rows.levels[name][code]}" for code in seen], table)
+        tables[name] = ([f"{name}:{rows.levels[name][code]}" for code in seen.tolist()], table)
     steps: list[Step] = [Lookup(tables), Drop(list(tables))]
     if not wide:
         return steps

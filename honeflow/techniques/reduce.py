@@ -23,6 +23,8 @@ reducer: dict[str, Any] = {
 def _project(rows: Rows, code: str, transformer: Any, share: float = 1.0, limit: int = 10_000) -> Fitted:
     """Keep the leading components that explain `share` of the variance."""
     names, sample = rows.numbers, rows.sample(limit)
+    if len(names) < 2:
+        return []
     fill = Affine(names, moments(sample.matrix(names))[0])
     variances = transformer.fit_transform(fill.transform(sample).matrix(names), sample.y).var(axis=0)
     count = int(np.searchsorted(np.cumsum(variances), share * variances.sum())) + 1

@@ -118,4 +118,4 @@ def lasso(rows: Rows, alpha: float | None = None) -> Fitted:
     matrix, sample = _sampled(rows)
     targets = sample.targets() / (sample.targets().std(axis=0) + 1e-12)
     fitted = Lasso(alpha or 0.5 * np.sqrt(np.log(matrix.shape[1] + 1) / len(matrix)), tol=1e-3).fit(matrix, targets)
-    return _keep(rows, np.atleast_2d(fitted.coef_).any(axis=0))
+    return _keep(rows, np.abs(np.atleast_2d(fitted.coef_)).sum(axis=0) > 0)

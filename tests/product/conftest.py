@@ -2,9 +2,8 @@ import os
 
 import pytest
 import yaml
-from support import QUICK, customers
-
 from honeflow.flows.server import Server
+from support import QUICK, customers
 
 
 @pytest.fixture(scope="session")
@@ -32,8 +31,8 @@ def alone(tmp_path, monkeypatch, request):
 def project(alone, shared, monkeypatch):
     """The same, on the shared servers. Fits of flows that the test calls run in its own process."""
     import httpx
-
     from honeflow.tasks import job
+
     from honeflow.workers import Workers
 
     httpx.get(f"{shared['PREFECT_API_URL']}/health", timeout=120, trust_env=False)

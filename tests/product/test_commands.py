@@ -11,7 +11,20 @@ import pandas as pd
 import pytest
 from support import HONEFLOW, ROOT, cli, customers, eventually
 
-STAGES = {"load", "merge", "split", "audit", "impute", "encode", "scale", "train", "blend", "evaluate", "refit", "register"}
+STAGES = {
+    "load",
+    "merge",
+    "split",
+    "audit",
+    "impute",
+    "encode",
+    "scale",
+    "train",
+    "blend",
+    "evaluate",
+    "refit",
+    "register",
+}
 
 
 @pytest.fixture(scope="module")
@@ -41,12 +54,15 @@ def test_every_stage_is_in_prefects_database_after_exit(example):
     names = [name.rpartition("-")[0] for name, _ in runs]
     assert set(names) >= STAGES and {state for _, state in runs} <= {"COMPLETED", "FAILED"}
     assert names.count("train") + names.count("tune") >= len(summary["leaderboard"])
-    assert {path.parent.name for path in folder.glob(".honeflow/checkpoints/**/*.parquet")} >= STAGES - {"audit", "refit"}
+    assert {path.parent.name for path in folder.glob(".honeflow/checkpoints/**/*.parquet")} >= STAGES - {
+        "audit",
+        "refit",
+    }
 
 
 def test_mlflow_has_a_child_run_for_each_candidate(example):
     folder, summary = example
-    (children,), = query(folder / ".honeflow/mlflow.db", "SELECT count(*) FROM tags WHERE key = 'mlflow.parentRunId'")
+    ((children,),) = query(folder / ".honeflow/mlflow.db", "SELECT count(*) FROM tags WHERE key = 'mlflow.parentRunId'")
     assert children >= len(summary["leaderboard"])
     assert query(folder / ".honeflow/mlflow.db", "SELECT status FROM runs WHERE status = 'RUNNING'") == []
     assert list(folder.glob(f".honeflow/artifacts/churn/{summary['run_id']}/artifacts/figures/roc.svg"))
@@ -85,7 +101,12 @@ def test_the_report_opens_without_an_error_or_a_request(example, tmp_path):
         pytest.skip("needs chromium")
     flags = "--headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking"
     flags += " --disable-component-update --disable-sync --enable-logging=stderr --dump-dom"
-    done = subprocess.run(["chromium", *flags.split(), f"--user-data-dir={tmp_path}", report.as_uri()], capture_output=True, text=True, timeout=90)
+    done = subprocess.run(
+        ["chromium", *flags.split(), f"--user-data-dir={tmp_path}", report.as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=90,
+    )
     assert f"{summary['test']['value']:.4f}" in done.stdout
     # The page's policy forbids every request, and a refused one would show on the console.
     assert "default-src 'none'" in done.stdout and "CONSOLE" not in done.stderr
@@ -100,7 +121,13 @@ def test_init_writes_the_joins_that_check_accepts(tmp_path):
 
 @pytest.mark.parametrize(
     ("data", "target", "cause"),
-    [("custmers.csv", "y", 'Did you mean "customers.csv"'), ("customers.csv", "Y", 'Did you mean "y"'), ("empty.csv", "y", "is empty"), ("one.csv", "y", "only one value"), ("leak.csv", "y", "--drop gone")],
+    [
+        ("custmers.csv", "y", 'Did you mean "customers.csv"'),
+        ("customers.csv", "Y", 'Did you mean "y"'),
+        ("empty.csv", "y", "is empty"),
+        ("one.csv", "y", "only one value"),
+        ("leak.csv", "y", "--drop gone"),
+    ],
 )
 def test_bad_input_exits_2_with_its_cause_and_registers_nothing(project, data, target, cause):
     from honeflow.tasks import registry
@@ -121,11 +148,17 @@ def test_serve_answers_raw_rows_on_loopback(project):
     from honeflow.flows import train
 
     train("honeflow.yaml")
-    with subprocess.Popen([HONEFLOW, "serve", project.name, "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        [HONEFLOW, "serve", project.name, "--port", "0"], stdout=subprocess.PIPE, text=True
+    ) as server:
         try:
-            address = next(word for word in server.stdout.readline().split() if word.startswith("http://127.0.0.1:")).rstrip(".")
+            address = next(
+                word for word in server.stdout.readline().split() if word.startswith("http://127.0.0.1:")
+            ).rstrip(".")
             rows = [{"a": 3, "b": "-1.5", "c": None, "plan": "new"}, {"a": -3, "b": 1.5, "c": None, "plan": "pro"}]
-            answer = eventually(lambda: httpx.post(address, json={"dataframe_records": rows}, trust_env=False, timeout=30))
+            answer = eventually(
+                lambda: httpx.post(address, json={"dataframe_records": rows}, trust_env=False, timeout=30)
+            )
         finally:
             server.terminate()
     assert [row["prediction"] for row in answer.json()["predictions"]] == ["yes", "no"]

@@ -13,7 +13,7 @@ import pandas as pd
 import psutil
 import pytest
 import yaml
-from support import HONEFLOW, QUICK, ROOT, cli, customers, eventually
+from support import HONEFLOW, ROOT, cli, customers, eventually
 
 from honeflow.ports import listen
 
@@ -40,7 +40,9 @@ def start(tmp_path_factory):
 
         def run(*command, env=None, cwd=None):
             environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"} | (env or {})
-            process = psutil.Popen([str(part) for part in command], env=environment, cwd=cwd or tmp_path_factory.mktemp("own"))
+            process = psutil.Popen(
+                [str(part) for part in command], env=environment, cwd=cwd or tmp_path_factory.mktemp("own")
+            )
             stack.callback(end, process)
             return process
 
@@ -66,7 +68,9 @@ def postgres(start):
         Path(folder).chmod(0o777)
         options = ["-D", f"{folder}/db", "-U", "ann", "-A", "scram-sha-256", f"--pwfile={folder}/password"]
         subprocess.run([*user, binaries / "initdb", *options], check=True, cwd=folder)
-        server = start(*user, binaries / "postgres", "-D", f"{folder}/db", "-h", "127.0.0.1", "-p", port, "-k", folder, cwd=folder)
+        server = start(
+            *user, binaries / "postgres", "-D", f"{folder}/db", "-h", "127.0.0.1", "-p", port, "-k", folder, cwd=folder
+        )
         eventually(lambda: not subprocess.run([binaries / "pg_isready", "-h", "127.0.0.1", "-p", str(port)]).returncode)
         yield f"postgresql+psycopg://ann:hunter2@127.0.0.1:{port}/postgres"
         for process in server.children(recursive=True) or [server]:
@@ -92,7 +96,9 @@ def test_a_password_for_postgresql_is_stored_nowhere(alone, postgres):
     assert cli("retrain", alone.name, "--json", env={"PGPASSWORD": "hunter2"})["decision"] == "unchanged"
 
 
-def test_a_teams_servers_serve_a_folder_that_has_only_their_address(alone, start, postgres, prefect_api, tmp_path_factory):
+def test_a_teams_servers_serve_a_folder_that_has_only_their_address(
+    alone, start, postgres, prefect_api, tmp_path_factory
+):
     port = free_port()
     options = ["--backend-store-uri", postgres, "--host", "127.0.0.1", "--port", port, "--workers", 1]
     start(BIN / "mlflow", "server", *options, env={"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
@@ -108,11 +114,22 @@ def test_a_teams_servers_serve_a_folder_that_has_only_their_address(alone, start
 def test_a_worker_runs_the_deployments_of_prefect_yaml(tmp_path, start, prefect_api):
     shutil.copytree(ROOT / "data", tmp_path / "data"), shutil.copy(ROOT / "prefect.yaml", tmp_path)
     env = {"PREFECT_API_URL": prefect_api, "HONEFLOW_PROJECT": str(tmp_path)}
-    start(BIN / "prefect", "worker", "start", "--pool", "honeflow", "--type", "process", env=env | {"PREFECT_WORKER_QUERY_SECONDS": "1"})
+    start(
+        BIN / "prefect",
+        "worker",
+        "start",
+        "--pool",
+        "honeflow",
+        "--type",
+        "process",
+        env=env | {"PREFECT_WORKER_QUERY_SECONDS": "1"},
+    )
     eventually(lambda: answers(f"{prefect_api}/work_pools/honeflow"), 120)
 
     def prefect(*arguments):
-        subprocess.run([BIN / "prefect", "--no-prompt", *arguments], env=os.environ | env, cwd=tmp_path, check=True, timeout=240)
+        subprocess.run(
+            [BIN / "prefect", "--no-prompt", *arguments], env=os.environ | env, cwd=tmp_path, check=True, timeout=240
+        )
 
     prefect("deploy", "--all")
     prefect("deployment", "run", "honeflow-train/on-demand", "--param", 'settings={"budget": 15}', "--watch")
@@ -125,7 +142,16 @@ def test_a_worker_runs_the_deployments_of_prefect_yaml(tmp_path, start, prefect_
 def test_dask_gives_the_local_predictions_though_a_worker_is_killed(alone, start):
     address = f"tcp://127.0.0.1:{free_port()}"
     start(BIN / "dask", "scheduler", "--host", address, "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    options = ["--nthreads", 1, "--no-nanny", "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    options = [
+        "--nthreads",
+        1,
+        "--no-nanny",
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+    ]
     workers = [start(BIN / "dask", "worker", address, *options) for _ in range(2)]
     recipe = {"encode": "target", "impute": "median", "train": {"lightgbm": {"rounds": 3000, "learning_rate": 0.01}}}
     Path("recipe.yaml").write_text(yaml.safe_dump({"members": [{"recipe": recipe}]}))
@@ -150,7 +176,9 @@ def test_it_installs_trains_and_predicts_outside_the_checkout(alone, tmp_path_fa
         assert {name.split("/")[0] for name in names if "dist-info" not in name} == {"honeflow"}
         assert {"honeflow/report/report.css", "honeflow/flows/server.py", "honeflow/audit/leaks.py"} <= set(names)
     subprocess.run([sys.executable, "-m", "venv", scratch / "env"], check=True)
-    subprocess.run([scratch / "env/bin/pip", "install", "-q", "--no-compile", "-c", ROOT / "constraints.txt", source], check=True)
+    subprocess.run(
+        [scratch / "env/bin/pip", "install", "-q", "--no-compile", "-c", ROOT / "constraints.txt", source], check=True
+    )
     for arguments in (["train"], ["predict", alone.name, "customers.csv", "--out", "p.csv"]):
         subprocess.run([scratch / "env/bin/honeflow", *arguments], check=True)
     assert len(pd.read_csv("p.csv")) == 600

@@ -33,15 +33,25 @@ def test_a_killed_run_leaves_nothing_behind_and_resumes(alone):
     for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT):
         known = len(list(alone.glob(".honeflow/checkpoints/*/*/train/*.pickle")))
         with subprocess.Popen([HONEFLOW, *SEARCH], stderr=subprocess.PIPE, text=True, start_new_session=True) as run:
-            eventually(lambda known=known: len(list(alone.glob(".honeflow/checkpoints/*/*/train/[!.]*.pickle"))) >= known + 3)
+            eventually(
+                lambda known=known: len(list(alone.glob(".honeflow/checkpoints/*/*/train/[!.]*.pickle"))) >= known + 3
+            )
             family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
-            addresses = {end.ip for process in family for link in process.net_connections() for end in (link.laddr, link.raddr) if end}
+            addresses = {
+                end.ip
+                for process in family
+                for link in process.net_connections()
+                for end in (link.laddr, link.raddr)
+                if end
+            }
             # Ctrl-C reaches the whole group.
             (os.killpg if number == signal.SIGINT else os.kill)(run.pid, number)
             assert "Traceback" not in run.communicate(timeout=30)[1]
         assert run.returncode != 0 and addresses == {"127.0.0.1"}
         eventually(lambda family=family: all(map(is_gone, family)), 10)
-        finished = {path: path.stat().st_mtime_ns for path in alone.glob(".honeflow/checkpoints/*/*/train/logistic*.pickle")} | finished
+        finished = {
+            path: path.stat().st_mtime_ns for path in alone.glob(".honeflow/checkpoints/*/*/train/logistic*.pickle")
+        } | finished
     assert "version 1" in cli("predict", "m", "customers.csv", "--out", "p.csv")
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in finished.items())
     assert running("mlflow.db", "SELECT name FROM runs WHERE status = 'RUNNING'") == []

@@ -3,12 +3,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from honeflow.flows import diagnose, predict, train
+from honeflow.tasks import housekeeping, registry
 from support import QUICK, customers
 
 from honeflow.errors import InputError
-from honeflow.flows import diagnose, predict, train
 from honeflow.tables import grid
-from honeflow.tasks import housekeeping, registry
 
 
 def stamps(summary):
@@ -71,7 +71,9 @@ def test_the_users_own_test_file_is_the_test_set(project):
 
 def test_a_target_that_drifts_shows_its_forward_score(project):
     frame = customers(1000).assign(day=pd.date_range("2020-01-01", periods=1000))
-    frame.assign(y=frame["a"] + np.arange(1000) / 200).assign(y=lambda f: f["y"] + f["b"] ** 2).to_csv("customers.csv", index=False)
+    frame.assign(y=frame["a"] + np.arange(1000) / 200).assign(y=lambda f: f["y"] + f["b"] ** 2).to_csv(
+        "customers.csv", index=False
+    )
     summary = train("honeflow.yaml", force=QUICK["force"] | {"train": "ridge"})
     assert "forward score" in next(finding.message for finding in summary.findings if finding.code == "time_order")
 

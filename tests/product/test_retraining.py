@@ -7,11 +7,11 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
+from honeflow.flows import retrain, train
+from honeflow.tasks import contest, history, registry
 from support import HONEFLOW, cli, customers, eventually
 
 from honeflow.errors import InputError
-from honeflow.flows import retrain, train
-from honeflow.tasks import contest, history, registry
 
 
 def grown(more=600):
@@ -34,7 +34,12 @@ def test_fresher_data_is_promoted_once_and_then_unchanged(project):
     assert history.versions(project.name)[-1].rows == 1200
     registry.rollback(project.name)
     assert retrain(project.name).decision == "unchanged", "a rollback must last"
-    assert [entry.decision for entry in history.retrains(project.name)] == ["unchanged", "kept", "promoted", "unchanged"]
+    assert [entry.decision for entry in history.retrains(project.name)] == [
+        "unchanged",
+        "kept",
+        "promoted",
+        "unchanged",
+    ]
 
 
 def test_a_broken_delivery_never_replaces_the_champion(project):
@@ -83,7 +88,19 @@ def test_two_retrains_of_one_model_never_overlap(project):
 def test_a_schedule_fires_promotes_and_scores(alone):
     cli("train")
     deliver(grown())
-    command = [HONEFLOW, "schedule", alone.name, "--cron", "* * * * *", "--timezone", "Europe/Paris", "--predict", "customers.csv", "--out", "scored.csv"]
+    command = [
+        HONEFLOW,
+        "schedule",
+        alone.name,
+        "--cron",
+        "* * * * *",
+        "--timezone",
+        "Europe/Paris",
+        "--predict",
+        "customers.csv",
+        "--out",
+        "scored.csv",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ) as scheduler:
         try:
             address = scheduler.stdout.readline().split()[4].rstrip(".")

@@ -98,12 +98,18 @@ def test_learning_curves_cope_with_sorted_labels_rare_classes_groups_and_time(se
 
 def test_the_promised_gain_follows_a_known_curve():
     rows = np.array([100, 200, 400, 800])
-    assert learning.gain_from_doubling(rows, 0.2 + 3 / rows**0.5, 800) == pytest.approx(3 / 800**0.5 - 3 / 1600**0.5, rel=0.02)
+    assert learning.gain_from_doubling(rows, 0.2 + 3 / rows**0.5, 800) == pytest.approx(
+        3 / 800**0.5 - 3 / 1600**0.5, rel=0.02
+    )
 
 
 def test_drift_goes_by_effect_size():
     def shifts(frame):
-        return {shift.column for shift in profile.shifts(frame[["a", "b"]], frame[["b"]].to_numpy()) if shift.distance > NOTABLE}
+        return {
+            shift.column
+            for shift in profile.shifts(frame[["a", "b"]], frame[["b"]].to_numpy())
+            if shift.distance > NOTABLE
+        }
 
     before = customers(50_000)
     profile, later = Profile.of(before[["a", "b"]], before[["b"]].to_numpy()), customers(50_000, seed=1)

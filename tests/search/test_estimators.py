@@ -7,7 +7,6 @@ from honeflow import HoneClassifier, HoneRegressor
 
 EXCEPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": "repeated rows fall into other folds than weighted ones",
-    "check_dtype_object": "a cell that is no number is read as text, and not refused",
 }
 
 
@@ -16,7 +15,8 @@ def small(learner):
 
 
 @parametrize_with_checks(
-    [HoneClassifier(5, settings=small("logistic")), HoneRegressor(5, settings=small("ridge"))], expected_failed_checks=lambda _: EXCEPTIONS
+    [HoneClassifier(5, settings=small("logistic")), HoneRegressor(5, settings=small("ridge"))],
+    expected_failed_checks=lambda _: EXCEPTIONS,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

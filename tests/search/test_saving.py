@@ -22,7 +22,10 @@ def test_a_type_outside_the_allow_list_is_refused(folder):
         saving.load(folder)
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"format": 99}, "format 99"), ({"libraries": {"scikit-learn": "0.1.0"}}, "needs scikit-learn 0.1.0")])
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"format": 99}, "format 99"), ({"libraries": {"scikit-learn": "0.1.0"}}, "needs scikit-learn 0.1.0")],
+)
 def test_a_model_from_other_versions_says_how_to_rebuild_it(folder, change, cause):
     manifest = folder / "model.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))

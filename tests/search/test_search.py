@@ -1,11 +1,10 @@
-import os
 import time
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
-from support import QUICK, customers, model_of, problem_of, searched
+from support import QUICK, customers, misbehave, model_of, problem_of, searched
 
 from honeflow.catalogue import techniques
 from honeflow.errors import InputError
@@ -52,7 +51,11 @@ def codes(as_names):
 
 
 def wide(useful):
-    return pd.DataFrame(normal(160, 60)).add_prefix("x").assign(y=lambda f: f.iloc[:, :useful].sum(axis=1) + 3 * NOISE[:160])
+    return (
+        pd.DataFrame(normal(160, 60))
+        .add_prefix("x")
+        .assign(y=lambda f: f.iloc[:, :useful].sum(axis=1) + 3 * NOISE[:160])
+    )
 
 
 def skewed(linear):
@@ -66,10 +69,16 @@ def latent(hidden):
 
 
 NEEDED_AND_NOT = {
-    ("text", "char_ngrams"): (texts(lambda random: random.integers(10_000)), texts(lambda _: "").assign(y=normal(seed=2))),
+    ("text", "char_ngrams"): (
+        texts(lambda random: random.integers(10_000)),
+        texts(lambda _: "").assign(y=normal(seed=2)),
+    ),
     ("impute", "indicator"): (blanks(True), blanks(False)),
     ("outliers", "clip"): (outliers(False), outliers(True)),
-    ("construct", "polynomial"): (plain().eval("y = a * b + a + b") + NOISE[:, None] * [0, 0, 0, 0, 1], plain().assign(y=lambda f: f["a"] + NOISE)),
+    ("construct", "polynomial"): (
+        plain().eval("y = a * b + a + b") + NOISE[:, None] * [0, 0, 0, 0, 1],
+        plain().assign(y=lambda f: f["a"] + NOISE),
+    ),
     ("encode", "as_category"): (codes(True), codes(False)),
     ("scale", "quantile"): (skewed(False), skewed(True)),
     ("select", "p_value"): (wide(2), wide(60)),
@@ -87,7 +96,9 @@ def verdict(frame, stage, code, learner, **settings):
 
 @pytest.mark.parametrize(("stage", "code"), NEEDED_AND_NOT)
 def test_a_step_is_kept_only_where_the_data_needs_it(stage, code):
-    needed, unneeded = (verdict(frame, stage, code, "linear" if stage == "reduce" else "ridge") for frame in NEEDED_AND_NOT[stage, code])
+    needed, unneeded = (
+        verdict(frame, stage, code, "linear" if stage == "reduce" else "ridge") for frame in NEEDED_AND_NOT[stage, code]
+    )
     assert needed.verdict == "kept" and needed.low < needed.gain < needed.high and needed.gain > 0
     assert unneeded.verdict in ("no_gain", "inconclusive")
 
@@ -96,14 +107,19 @@ def test_resampling_is_kept_only_where_the_data_needs_it():
     rare = plain().assign(y=lambda f: f["a"] + 3 * NOISE > 2)
     stunted = {"tree": {"max_depth": 3, "min_impurity_decrease": 0.03}}
     assert verdict(rare, "resample", "class_weight", stunted).verdict == "kept"
-    assert verdict(rare, "resample", "class_weight", "logistic", metric="log_loss").verdict in ("no_gain", "inconclusive")
+    assert verdict(rare, "resample", "class_weight", "logistic", metric="log_loss").verdict in (
+        "no_gain",
+        "inconclusive",
+    )
 
 
 def test_tuning_is_kept_only_where_it_gains():
     def tuned(grid):
         force = QUICK["force"] | {"train": {"knn": {"k": 3}}, "tune": {"grid": {"k": grid}}}
         search, selection = searched(problem_of(customers(), force=force, folds=3), 30)
-        return next(entry.gain for entry in ledger(search, selection) if entry.technique == "grid"), search.candidates[0]
+        return next(entry.gain for entry in ledger(search, selection) if entry.technique == "grid"), search.candidates[
+            0
+        ]
 
     assert tuned([30])[0] > 0 > tuned([1])[0]
     assert tuned([1])[1].recipe.learner.params["k"] == 3
@@ -129,8 +145,14 @@ def test_costs_move_the_threshold():
 
 
 def test_weights_steer_the_fit():
-    frame = pd.concat([customers().assign(w=20.0), customers(seed=1).assign(w=0.1, a=lambda f: -f["a"])], ignore_index=True)
-    assert searched(problem_of(frame, **QUICK, weight="w"))[1].score.loss < 0.2 < searched(problem_of(frame, **QUICK, drop="w"))[1].score.loss
+    frame = pd.concat(
+        [customers().assign(w=20.0), customers(seed=1).assign(w=0.1, a=lambda f: -f["a"])], ignore_index=True
+    )
+    assert (
+        searched(problem_of(frame, **QUICK, weight="w"))[1].score.loss
+        < 0.2
+        < searched(problem_of(frame, **QUICK, drop="w"))[1].score.loss
+    )
 
 
 class Broken(ClassifierMixin, BaseEstimator):
@@ -141,7 +163,10 @@ class Broken(ClassifierMixin, BaseEstimator):
 def test_a_learner_that_fails_is_recorded_and_the_run_goes_on():
     force = QUICK["force"] | {"train": ["logistic", f"{__name__}:Broken"]}
     entries = {entry.technique: entry for entry in ledger(*searched(problem_of(customers(), force=force, folds=3)))}
-    assert (entries[f"{__name__}:Broken"].verdict, entries[f"{__name__}:Broken"].reason) == ("failed", "RuntimeError: no luck")
+    assert (entries[f"{__name__}:Broken"].verdict, entries[f"{__name__}:Broken"].reason) == (
+        "failed",
+        "RuntimeError: no luck",
+    )
     assert entries["logistic"].verdict == "forced"
 
 
@@ -157,10 +182,14 @@ def test_a_misspelt_technique_suggests_the_right_one():
 
 
 HARD = {
-    "a class of one row": lambda: customers().assign(y=lambda f: f["y"].mask(f.index == 0, "odd").mask(f.index > 595, "few")),
+    "a class of one row": lambda: customers().assign(
+        y=lambda f: f["y"].mask(f.index == 0, "odd").mask(f.index > 595, "few")
+    ),
     "thirty rows": lambda: customers(30),
     "any header": lambda: customers().rename(columns={"a": 'a:"[{<,=>}]"', "b": "größe €", "plan": "计划"}),
-    "numbers mixed with words": lambda: customers().assign(b=lambda f: f["b"].astype(str).mask(f.index % 20 == 0, "refused")),
+    "numbers mixed with words": lambda: customers().assign(
+        b=lambda f: f["b"].astype(str).mask(f.index % 20 == 0, "refused")
+    ),
     "2,000 columns": lambda: pd.concat([customers(150), pd.DataFrame(normal(150, 2000)).add_prefix("x")], axis=1),
     "50,000 categories": lambda: customers(60_000).assign(shop=[f"s{i % 50_000}" for i in range(60_000)]),
 }
@@ -174,18 +203,14 @@ def test_an_awkward_table_trains_and_predicts(case):
     assert (model_of(problem, selection).predict(frame)["prediction"] == frame["y"]).mean() > 0.6
 
 
-def misbehave(how, seconds, threads):
-    hoard = np.ones(2**27) if how == "hoard" else None
-    if how == "crash":
-        os._exit(9)
-    time.sleep(60 * (how != "fine"))
-    return hoard or "done"
-
-
 def test_a_fit_that_hangs_crashes_or_hoards_costs_only_its_worker():
     workers = Processes(1, memory=2**30, forked=True)
     try:
-        for how, error, seconds in (("hang", OutOfTimeError, 1), ("crash", ChildProcessError, 50), ("hoard", MemoryError, 50)):
+        for how, error, seconds in (
+            ("hang", OutOfTimeError, 1),
+            ("crash", ChildProcessError, 50),
+            ("hoard", MemoryError, 50),
+        ):
             with pytest.raises(error):
                 workers.map(misbehave, [(how,)], seconds, time.monotonic() + seconds)
         assert workers.map(misbehave, [("fine",)], 50, time.monotonic() + 50) == ["done"]

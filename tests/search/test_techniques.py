@@ -16,7 +16,7 @@ from honeflow.technique import PREPARATION
 
 PARAMETERS = {
     "without": {"columns": ["b"]},
-    "derived": {"formulas": {"ratio": "a / b"}},
+    "derived": {"ratio": "a / b"},
     "lags": {"known_after": 2},
     "ordered": {"size": ["small", "medium", "large"]},
     "mlp": {"epochs": 3},
@@ -30,16 +30,25 @@ PARAMETERS = {
 @cache
 def table(task):
     random, size = np.random.default_rng(0), 300
-    frame = pd.DataFrame({"a": random.normal(size=size), "b": random.lognormal(0, 1.5, size), "c": random.normal(size=size)})
+    frame = pd.DataFrame(
+        {"a": random.normal(size=size), "b": random.lognormal(0, 1.5, size), "c": random.normal(size=size)}
+    )
     frame["shop"] = random.choice(np.arange(100, 900, 40), size)
     frame["size"] = random.choice(["small", "medium", "large", None], size)
     frame["colour"] = random.choice(["red", "green", "blue"], size)
     frame["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(size) * 4, "D")
     for name in ("note", "title"):
-        frame[name] = [" ".join(random.choice(["late", "parcels", "thanks", "broken", "refund", "quickly"], 5)) for _ in range(size)]
+        frame[name] = [
+            " ".join(random.choice(["late", "parcels", "thanks", "broken", "refund", "quickly"], 5))
+            for _ in range(size)
+        ]
     score = frame["a"] + random.normal(size=size)
     frame.loc[::9, "c"] = np.nan
-    frame["y"] = {"regression": np.exp(score), "binary": score.rank() > 290, "multiclass": np.digitize(score, [0, 1.7])}[task]
+    frame["y"] = {
+        "regression": np.exp(score),
+        "binary": score.rank() > 290,
+        "multiclass": np.digitize(score, [0, 1.7]),
+    }[task]
     if task == "binary":
         frame["y"] = np.arange(size) % 24 == 0
     return frame
@@ -60,18 +69,32 @@ def cases():
 
 @pytest.mark.parametrize(("entry", "task"), sorted(cases(), key=lambda case: case.id))
 def test_fits_saves_loads_and_predicts(entry, task, tmp_path):
-    choice, simple = Choice(entry.stage, entry.code, PARAMETERS.get(entry.code, {})), "ridge" if task == "regression" else "logistic"
+    choice, simple = (
+        Choice(entry.stage, entry.code, PARAMETERS.get(entry.code, {})),
+        "ridge" if task == "regression" else "logistic",
+    )
     problem = base(task)
     if entry.stage in (*PREPARATION, "train") or entry.slot == "wrapper":
-        learner = "tree" if entry.stage == "ensemble" else "lightgbm" if entry.family in ("boosted", "trees") else simple
+        learner = (
+            "tree" if entry.stage == "ensemble" else "lightgbm" if entry.family in ("boosted", "trees") else simple
+        )
         recipe = Rules(problem.config, problem.rows).complete(Recipe().plus(Choice("train", learner), choice))
         _, selection = searched(problem, recipes=[recipe])
     else:
         force = dict.fromkeys(("text", "construct", "outliers", "select", "reduce", "resample", "tune"), "none")
-        force |= {"train": [simple, "tree"], "impute": "median", "encode": "one_hot", "scale": "standard", entry.stage: entry.code}
+        force |= {
+            "train": [simple, "tree"],
+            "impute": "median",
+            "encode": "one_hot",
+            "scale": "standard",
+            entry.stage: entry.code,
+        }
         problem = Problem(problem.dataset, problem.config.model_copy(update={"force": force}), 1)
         search, selection = searched(problem, 1.5)
-        assert entry.code in {*(t.proposal.code for t in search.trials), *(verdict.code for verdict in selection.verdicts)}
+        assert entry.code in {
+            *(t.proposal.code for t in search.trials),
+            *(verdict.code for verdict in selection.verdicts),
+        }
     model, rows = model_of(problem, selection), table(task).tail(30)
     saving.save(model, tmp_path / "model", tmp_path)
     loaded = saving.load(tmp_path / "model")

@@ -28,7 +28,10 @@ def test_clean_data_has_no_findings():
     assert findings(customers()) == []
 
 
-@pytest.mark.parametrize("leak", [lambda y: y.map({"yes": "gone", "no": "here"}), lambda y: pd.Series(RANDOM.random(len(y))).where(y == "yes")])
+@pytest.mark.parametrize(
+    "leak",
+    [lambda y: y.map({"yes": "gone", "no": "here"}), lambda y: pd.Series(RANDOM.random(len(y))).where(y == "yes")],
+)
 def test_a_column_that_gives_the_target_away_blocks_until_kept(leak):
     frame = customers().assign(status=lambda frame: leak(frame["y"]))
     assert [(finding.columns, finding.blocking) for finding in found(frame, "leak")] == [(("status",), True)]
@@ -45,7 +48,9 @@ def test_a_sum_or_product_is_a_leak(formula):
 def test_a_strong_column_does_not_block_and_a_near_leak_is_shown():
     strong = amounts().assign(y=lambda frame: frame["a"] ** 1.7 * RANDOM.lognormal(0, 0.25, len(frame)))
     assert not found(strong, "leak")
-    near = found(customers().assign(status=lambda frame: (frame["y"] == "yes") ^ (RANDOM.random(len(frame)) < 0.04)), "leak")[0]
+    near = found(
+        customers().assign(status=lambda frame: (frame["y"] == "yes") ^ (RANDOM.random(len(frame)) < 0.04)), "leak"
+    )[0]
     assert not near.blocking and near.weight >= 0.05
 
 
@@ -55,7 +60,9 @@ def test_the_audit_reads_no_test_label():
 
 
 def test_identifiers_counters_and_constants_are_left_out():
-    frame = customers().assign(ref=[f"R{i}" for i in range(600)], n=range(600), one=1, nothing=np.nan, OrderID=RANDOM.permutation(9000)[:600])
+    frame = customers().assign(
+        ref=[f"R{i}" for i in range(600)], n=range(600), one=1, nothing=np.nan, OrderID=RANDOM.permutation(9000)[:600]
+    )
     kinds = dataset_of(frame)[0].schema.kinds
     assert [name for name, kind in kinds.items() if kind == "ignored"] == ["ref", "n", "one", "nothing", "OrderID"]
 
@@ -90,9 +97,13 @@ def test_copies_share_a_side_unless_rows_repeat_by_chance():
 
 def test_each_fault_has_its_finding():
     frame = customers().assign(pressure=np.where(RANDOM.random(600) < 0.05, 0, RANDOM.integers(60, 120, 600)))
-    frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta((frame["a"].rank() + RANDOM.normal(0, 100, 600)).round(), "D")
+    frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(
+        (frame["a"].rank() + RANDOM.normal(0, 100, 600)).round(), "D"
+    )
     frame = pd.concat([frame, frame.head(20).assign(y="other")], ignore_index=True)
-    assert {"placeholder", "time_order", "duplicates", "conflicting_labels", "imbalance"} <= {f.code for f in findings(frame)}
+    assert {"placeholder", "time_order", "duplicates", "conflicting_labels", "imbalance"} <= {
+        f.code for f in findings(frame)
+    }
     assert dataset_of(frame, placeholders={"pressure": 0})[0].frame["pressure"].min() == 60
 
 
@@ -119,7 +130,12 @@ def test_the_task_and_the_labels_follow_the_target(values, task, answers):
 
 @pytest.mark.parametrize(
     ("frame", "cause"),
-    [(amounts().assign(y="a"), "only one value"), (amounts(10).assign(y=[0, 1] * 5), "at least 20"), (amounts().assign(Y=1), 'Did you mean "Y"'), (amounts().assign(y=[f"c{i}" for i in range(600)]), "600 classes")],
+    [
+        (amounts().assign(y="a"), "only one value"),
+        (amounts(10).assign(y=[0, 1] * 5), "at least 20"),
+        (amounts().assign(Y=1), 'Did you mean "Y"'),
+        (amounts().assign(y=[f"c{i}" for i in range(600)]), "600 classes"),
+    ],
 )
 def test_a_target_that_cannot_be_learned_names_the_cause(frame, cause):
     with pytest.raises(InputError, match=cause):
@@ -128,7 +144,9 @@ def test_a_target_that_cannot_be_learned_names_the_cause(frame, cause):
 
 def test_new_rows_follow_the_stored_decisions():
     schema = dataset_of(customers())[0].schema
-    rows = pd.DataFrame({"extra": 1, "PLAN": ["Basic ", "unseen", None, "pro"] * 2, "c": np.inf, "b": [*"1234567", "oops"], "a": "1,5"})
+    rows = pd.DataFrame(
+        {"extra": 1, "PLAN": ["Basic ", "unseen", None, "pro"] * 2, "c": np.inf, "b": [*"1234567", "oops"], "a": "1,5"}
+    )
     typed, problems = schema.parse(rows)
     assert typed["plan"].cat.codes.tolist()[:4] == [0, -1, -1, 2]
     assert typed["c"].isna().all() and (typed["a"] == 1.5).all()

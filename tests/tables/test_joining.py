@@ -11,17 +11,26 @@ from honeflow.tables.merging import merge, rejoin
 
 MAIN = pd.DataFrame({"k": [1, 2, 3], "day": ["2024-02-01", "2024-03-01", "2024-03-01"], "y": [0, 1, 0]})
 ORDERS = pd.DataFrame(
-    {"k": [1, 1, 1, 2], "placed": ["2024-01-10", "2024-01-20", "2024-02-01", "2024-05-01"], "amount": [10, 30, 99, 99], "via": ["web", "app", "shop", "web"]}
+    {
+        "k": [1, 1, 1, 2],
+        "placed": ["2024-01-10", "2024-01-20", "2024-02-01", "2024-05-01"],
+        "amount": [10, 30, 99, 99],
+        "via": ["web", "app", "shop", "web"],
+    }
 )
 
 
 def joined(joins, sides, main=MAIN, **settings):
     config = load_config(target="y", joins=joins, **settings)
-    return merge(Tables(Table(main, "main.csv"), {name: Table(frame, f"{name}.csv") for name, frame in sides.items()}), config), config
+    return merge(
+        Tables(Table(main, "main.csv"), {name: Table(frame, f"{name}.csv") for name, frame in sides.items()}), config
+    ), config
 
 
 def test_keys_that_almost_match_do_and_the_rate_is_shown():
-    merged, _ = joined([{"data": "s.csv", "keys": {"k": "code"}}], {"s": pd.DataFrame({"code": ["1.0", " 2 "], "v": ["a", "b"]})})
+    merged, _ = joined(
+        [{"data": "s.csv", "keys": {"k": "code"}}], {"s": pd.DataFrame({"code": ["1.0", " 2 "], "v": ["a", "b"]})}
+    )
     assert merged.frame["s.v"].fillna("").tolist() == ["a", "b", ""]
     assert "66.7%" in merged.findings[0].message
 
@@ -45,7 +54,9 @@ def test_an_aggregate_sees_only_strictly_earlier_rows():
 
 
 def test_an_as_of_join_takes_the_latest_earlier_row():
-    frame = joined([{"data": "o.csv", "keys": "k", "kind": "as_of", "time": "placed"}], {"o": ORDERS}, as_of="day")[0].frame
+    frame = joined([{"data": "o.csv", "keys": "k", "kind": "as_of", "time": "placed"}], {"o": ORDERS}, as_of="day")[
+        0
+    ].frame
     np.testing.assert_array_equal(frame["o.amount"], [30, np.nan, np.nan])
 
 
@@ -65,8 +76,13 @@ def test_a_chain_through_an_undated_bridge_keeps_the_cutoff():
 
 
 def test_a_join_can_use_a_key_that_an_earlier_one_brought():
-    sides = {"a": pd.DataFrame({"k": [1, 2, 3], "town": ["x", "y", "x"]}), "t": pd.DataFrame({"town": ["x", "y"], "size": [5, 6]})}
-    assert joined([{"data": "a.csv", "keys": "k"}, {"data": "t.csv", "keys": "town"}], sides)[0].frame["t.size"].tolist() == [5, 6, 5]
+    sides = {
+        "a": pd.DataFrame({"k": [1, 2, 3], "town": ["x", "y", "x"]}),
+        "t": pd.DataFrame({"town": ["x", "y"], "size": [5, 6]}),
+    }
+    assert joined([{"data": "a.csv", "keys": "k"}, {"data": "t.csv", "keys": "town"}], sides)[0].frame[
+        "t.size"
+    ].tolist() == [5, 6, 5]
 
 
 def test_prediction_runs_the_same_joins_on_current_tables():
@@ -78,7 +94,9 @@ def test_prediction_runs_the_same_joins_on_current_tables():
 
 
 def test_stacked_files_can_name_their_source(saved):
-    config = load_config(data=[saved("a,y\n1,0\n", "red.csv"), saved("a;y\n2;1\n", "white.csv")], target="y", source_column="wine")
+    config = load_config(
+        data=[saved("a,y\n1,0\n", "red.csv"), saved("a;y\n2;1\n", "white.csv")], target="y", source_column="wine"
+    )
     assert load(config).main.frame["wine"].tolist() == ["red", "white"]
 
 
@@ -89,7 +107,9 @@ pairs = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 6)), min_size=1, ma
 def test_aggregates_equal_a_plain_filter(main, side):
     left = pd.DataFrame([*main, side[0]], columns=["k", "t"]).assign(y=0)
     right = pd.DataFrame(side, columns=["k", "when"]).assign(v=lambda frame: np.arange(len(frame)) * 1.5)
-    frame = joined([{"data": "s.csv", "keys": "k", "kind": "aggregate", "time": "when"}], {"s": right}, left, as_of="t")[0].frame
+    frame = joined(
+        [{"data": "s.csv", "keys": "k", "kind": "aggregate", "time": "when"}], {"s": right}, left, as_of="t"
+    )[0].frame
     visible = [right["v"][(right["k"] == k) & (right["when"] < t)] for k, t in zip(left["k"], left["t"], strict=True)]
     assert frame[["k", "t"]].equals(left[["k", "t"]])
     assert frame["s.count"].tolist() == [len(values) for values in visible]

@@ -120,7 +120,10 @@ def test_an_ambiguous_file_names_the_setting_that_decides(saved, content, settin
 
 def test_codes_keep_their_digits_and_na_is_a_category(saved):
     table = typed(saved("code,long,league,share\n007,12345678901234567891,NA,12%\n7,12345678901234567892,None,5%\n"))
-    assert table.to_numpy().tolist() == [["007", "12345678901234567891", "NA", 0.12], ["7", "12345678901234567892", "None", 0.05]]
+    assert table.to_numpy().tolist() == [
+        ["007", "12345678901234567891", "NA", 0.12],
+        ["7", "12345678901234567892", "None", 0.05],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -174,14 +177,16 @@ def test_formulas_stay_text_in_a_spreadsheet(tmp_path):
     frame = pd.DataFrame({"=h": ["=1+1", "@x", "-5.5", "+cmd|' /C calc'!A0"]})
     write(tmp_path / "o.csv", [frame]), write(tmp_path / "o.xlsx", [frame])
     assert (tmp_path / "o.csv").read_text().splitlines() == ["'=h", "'=1+1", "'@x", "-5.5", "'+cmd|' /C calc'!A0"]
-    assert pd.read_excel(tmp_path / "o.xlsx")["=h"].tolist() == frame["=h"].tolist()
+    assert pd.read_excel(tmp_path / "o.xlsx", engine="openpyxl")["=h"].tolist() == frame["=h"].tolist()
 
 
 words = st.text("abcé ,;\"'\n\t|", min_size=1, max_size=8).map(lambda text: f"w{text}w")
 
 
 @given(
-    rows=st.lists(st.tuples(words, st.floats(-1e9, 1e9).map(lambda x: round(x, 2)), st.integers(0, 999)), min_size=3, max_size=30),
+    rows=st.lists(
+        st.tuples(words, st.floats(-1e9, 1e9).map(lambda x: round(x, 2)), st.integers(0, 999)), min_size=3, max_size=30
+    ),
     separator=st.sampled_from(",;\t"),
     encoding=st.sampled_from(["utf-8", "utf-16", "cp1252"]),
     comma=st.booleans(),
