@@ -60,6 +60,10 @@ class Model:
         bounds = decision.interval.around(scores[:, 0]) if decision.interval else ()
         return {"prediction": scores[:, 0], **dict(zip(("lower", "upper"), bounds, strict=False))}
 
+    def get_raw_model(self) -> "Model":
+        """How MLflow's wrapper hands out this object, and with it `join`."""
+        return self
+
     def join(self, rows: pd.DataFrame, tables: dict[str, str] | None = None, as_of: str | None = None) -> pd.DataFrame:
         """The rows with the columns of the current side tables, which is how `predict` takes them."""
         sides = load_sides(self.config.joins, tables, may_be_empty=True)

@@ -1,7 +1,7 @@
 """The search, with each proposal run as tasks and logged as a child run; then the `blend` stage."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 
 import pandas as pd

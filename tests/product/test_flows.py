@@ -79,6 +79,8 @@ def test_a_target_that_drifts_shows_its_forward_score(project):
 
 
 def test_a_stage_that_blanks_out_data_comes_first(project):
+    frame = customers()
+    frame.assign(**np.exp(2 * frame[["a", "b", "c"]])).to_csv("customers.csv", index=False)
     summary = train("honeflow.yaml", force=QUICK["force"] | {"outliers": {"as_missing": {"spread": 0}}})
     assert summary.findings[0].code == "data_loss"
 

@@ -108,6 +108,7 @@ def test_a_schedule_fires_promotes_and_scores(alone):
             eventually(Path("scored.csv").exists, 180)
         finally:
             scheduler.send_signal(signal.SIGTERM)
+            scheduler.communicate(timeout=60)
     assert scheduler.returncode == 0
     assert cli("models", alone.name, "--json")["champion"] == 2
     assert "Europe/Paris" in cli("schedule", "--list")
