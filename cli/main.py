@@ -1,6 +1,7 @@
 """The `honeflow` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
 import gc
+import io
 import logging
 import os
 import signal
@@ -31,6 +32,8 @@ for command in (
 
 def _prepare_process() -> None:
     switch_off_telemetry()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")

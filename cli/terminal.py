@@ -25,7 +25,7 @@ err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def print_json(value: Any) -> None:
-    print(value.model_dump_json(indent=2) if hasattr(value, "model_dump_json") else json.dumps(value, indent=2))
+    print(json.dumps(json.loads(value.model_dump_json()) if hasattr(value, "model_dump_json") else value, indent=2))
 
 
 class _Stages(logging.Handler):

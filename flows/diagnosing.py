@@ -28,5 +28,5 @@ def diagnose(
     summary = stored_summary(run_id)
     with open_job(load_config(model.config, budget=budget), "diagnose", started=started) as job:
         case = reopen(job, model, summary, merge(job, load(job)))
-        found = overview(case.evidence, summary) + kinds + fit_and_rely(job, case) + learn(job, case) + vary(job, case)
+        found = kinds + fit_and_rely(job, case) + overview(case.evidence, summary) + learn(job, case) + vary(job, case)
         return publish(job, summary, found)

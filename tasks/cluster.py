@@ -35,17 +35,13 @@ class Cluster(Queued):
         super().__init__(slots=sum(self._client.nthreads().values()), threads=1)
 
     def _run(self, job: Callable[..., Any], call: tuple, seconds: float, deadline: float) -> Any:
-        from distributed import wait
-
         limit = min(deadline + GRACE, time.monotonic() + 6 * seconds + 30)
         # Wrapped, so that Dask does not search the rows for futures. It reruns a fit whose worker died.
         future = self._client.submit(_on_one_thread, job, _Arguments(call), allowed(seconds, deadline), pure=False)
         while not (self._closed.is_set() or time.monotonic() > limit):
-            try:
-                wait([future], timeout=0.5)
-            except TimeoutError:
-                continue
-            return future.result()
+            if future.done():
+                return future.result()
+            time.sleep(0.005)
         future.cancel()
         raise OutOfTimeError
 

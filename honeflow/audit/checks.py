@@ -127,13 +127,13 @@ def _placeholders(sample: Sample, computed: list[str]) -> Iterator[Finding]:
                 suspects[name] = f"{levels[end]:g}"
     if suspects:
         pairs = ", ".join(f"{name}: {value}" for name, value in list(suspects.items())[:8])
-        message = f'Some values stand far from the rest, as one that means "not known" does ({pairs}).'
+        message = f"In {counted(len(suspects), 'column')}, one value stands apart from the rest, as a stand-in for a blank does."
         yield Finding(
             code="placeholder",
             columns=tuple(suspects),
             message=message,
-            remedy=f"If so, set `placeholders: {{{pairs}}}`.",
-            weight=0.03,
+            remedy=f"For those where it is no true amount, set `placeholders: {{{pairs}}}`.",
+            weight=0.02,
         )
 
 

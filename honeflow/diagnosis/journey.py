@@ -48,6 +48,7 @@ def _losses(summary: Summary) -> Iterator[Finding]:
 
 def _leads(summary: Summary) -> Iterator[Finding]:
     """What the ledger leaves open."""
+    test = summary.test
     loss = abs(1 - summary.validation if summary.higher_is_better else summary.validation) + 1e-9
     if not summary.beats_baseline:
         message = f"The model is not clearly better than the baseline of {number(summary.baseline)}."
@@ -57,6 +58,9 @@ def _leads(summary: Summary) -> Iterator[Finding]:
             remedy="Add columns that bear on the target, or more rows; --join brings in side tables.",
             weight=0.25,
         )
+    if summary.validation < test.low if summary.higher_is_better else summary.validation > test.high:
+        message = f"The test score is clearly better than the validation score of {number(summary.validation)}: the test rows may be easy ones."
+        yield Finding(code="lucky_test", message=message, remedy="Expect a score between the two.", weight=0.05)
     harmful = [
         e for e in summary.ledger if e.verdict == "forced" and e.stage != "train" and e.high is not None and e.high < 0
     ]

@@ -101,7 +101,7 @@ def read_curve(points: Sequence[Point], judge: Judge, learner: str, all_rows: in
     remedy = "Gather more labelled rows." if share >= 0.01 else "New columns are the better investment."
     return Diagnosis(
         [Exhibit("learning_curve", "rows", "Would more rows help?", f"For {learner}. {verdict}", table, chart)],
-        [Finding(code="more_rows", message=verdict, remedy=remedy, weight=min(share / 2, 0.09))],
+        [Finding(code="more_rows", message=verdict, remedy=remedy, weight=min(share, 0.09))],
     )
 
 

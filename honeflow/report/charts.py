@@ -107,7 +107,7 @@ def _grid(table: pd.DataFrame, chart: Chart) -> Figure:
     names, values = table[chart.x].tolist(), table.drop(columns=chart.x).to_numpy(float)
     longest = min(max(map(len, names)), 18)
     left, top, slanted = (
-        14 + 6.5 * longest,
+        12 + 7.2 * longest,
         20 + 5 * longest * (longest > 2 and len(names) > 3),
         longest > 2 and len(names) > 3,
     )

@@ -58,9 +58,6 @@ def write_report(folder: Path, summary: Summary, diagnosis: Diagnosis, findings:
             write(folder / name, [listing])
     steps = next_steps(findings)
     ranked = leaderboard.sort_values("weight", ascending=False, kind="stable").drop(columns="learner")
-    shown = ranked.assign(
-        weight=[f"{w:.0%}" if w else "" for w in ranked["weight"]], seconds=ranked["seconds"].map("{:.1f}".format)
-    )
     page = (
         _templates()
         .get_template("report.html.j2")
@@ -70,7 +67,9 @@ def write_report(folder: Path, summary: Summary, diagnosis: Diagnosis, findings:
             others=[finding for finding in findings if finding not in steps],
             exhibits=diagnosis.exhibits,
             figures=figures,
-            leaderboard=shown.rename(columns={"score": summary.metric}),
+            leaderboard=ranked.assign(weight=(100 * ranked["weight"]).round().astype(int)).rename(
+                columns={"score": summary.metric, "weight": "weight, %"}
+            ),
         )
     )
     (report := folder / "report.html").write_text(page, encoding="utf-8")

@@ -1,5 +1,6 @@
 """What a column holds: decided once from the training table, and replayed on every later one."""
 
+import unicodedata
 from collections import Counter
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,8 +23,13 @@ class Parsed(NamedTuple):
     """The rows that hold neither a blank nor a value of the column's kind."""
 
 
+def _folded(text: str) -> str:
+    return " ".join(plain(unicodedata.normalize("NFKC", text)).casefold().split())
+
+
 def _loose(text: str) -> str:
-    return truth(plain(text).lstrip("0") or text[:1]) if plain(text).isdigit() else truth(" ".join(text.split()))
+    folded = _folded(text)
+    return truth(folded.lstrip("0") or "0" if folded.isdigit() else folded)
 
 
 def spellings(distinct: Distinct, blanks: frozenset[str] = BLANKS) -> list[str]:
@@ -35,7 +41,7 @@ def spellings(distinct: Distinct, blanks: frozenset[str] = BLANKS) -> list[str]:
     codes = all(len(text) <= 2 for text in counts) and len({text.lower() for text in counts}) > 2
     chosen: dict[str, str] = {}
     for text, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
-        chosen.setdefault(text if codes else " ".join(plain(text).casefold().split()), text)
+        chosen.setdefault(text if codes else _folded(text), text)
     return sorted(chosen.values())
 
 
@@ -48,12 +54,12 @@ class Levels:
 
     @cached_property
     def _near(self) -> list[dict[str, int]]:
-        return [{key(level): i for i, level in enumerate(self._levels)} for key in (str.casefold, _loose)]
+        return [{key(level): i for i, level in enumerate(self._levels)} for key in (_folded, _loose)]
 
     def find(self, text: str) -> int:
         if text in self._exact:
             return self._exact[text]
-        return self._near[0].get(plain(text).casefold(), self._near[1].get(_loose(text), -1))
+        return self._near[0].get(_folded(text), self._near[1].get(_loose(text), -1))
 
 
 class Column(BaseModel, frozen=True):
@@ -102,7 +108,7 @@ def infer(name: str, raw: pd.Series, settings: DataSettings, *, is_time: bool = 
         if text.lower() not in NO_VALUE and plain(text) not in placeholders:
             present[text] += count
     unit = _shared_unit(present)
-    kind = settings.types.get(name) or _kind(raw, present, unit, is_time or dates.is_named_as_date(name))
+    kind = settings.types.get(name) or _kind(name, raw, present, unit, is_time)
     column = Column(name=name, kind=kind, placeholders=placeholders, unit=unit if kind == "number" else "")
     if kind == "date" and raw.dtype.kind != "M":
         return column.model_copy(update={"order": dates.order_of(name, Distinct.of(raw).texts, settings.date_order)})
@@ -119,15 +125,14 @@ def _shared_unit(present: Counter[str]) -> str:
     return first if first and all(numerals.unit_of(text) == first for text in present) else ""
 
 
-def _kind(raw: pd.Series, present: Counter[str], unit: str, dated: bool) -> Kind:
+def _kind(name: str, raw: pd.Series, present: Counter[str], unit: str, is_time: bool) -> Kind:
     if raw.dtype.kind == "M":
         return "date"
     if raw.dtype.kind == "b" or isinstance(raw.dtype, pd.CategoricalDtype) or not present:
         return "category"
-    total = present.total()
-    if sum(
-        count for text, count in present.most_common(200) if dates.looks_like_date(text, dated)
-    ) >= _NEARLY_ALL * sum(count for _, count in present.most_common(200)):
+    total, some, dated = present.total(), dict(present.most_common(200)), is_time or dates.is_named_as_date(name)
+    as_dates = [text for text in some if dates.looks_like_date(text, dated) or dates.is_counted_date(name, text)]
+    if sum(some[text] for text in as_dates) >= _NEARLY_ALL * sum(some.values()):
         return "date"
     numeric = [text for text in present if unit or not np.isnan(numerals.number(text))]
     share, words = sum(present[text] for text in numeric) / total, len(present) - len(numeric)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -19,12 +20,19 @@ _WORDED = re.compile(
     rf"(?:{_MONTH_NAMES})[a-z]*(?:\.? \d\d?(?:st|nd|rd|th)?|(?=[- ]\d{{4}}$)))[-., ]*(?:\d{{4}}|\d\d)(?:\D.{{0,30}})?"
 )
 _NAMED = re.compile(r"(?i:date|time|stamp|datum)|(?:^|_)(?i:day|dt)$|_(?:at|on)$")
+_COUNTED = re.compile(r"(?P<days>[2-6]\d{4}(?:\.\d+)?)|(?P<seconds>1\d{9}(?:\.\d+)?)|(?P<milliseconds>1\d{12})")
+"""A spreadsheet's days since 1900, or Unix time."""
+_SURELY_NAMED = re.compile(r"(?i)(?:^|[\W_])(?:date|datetime|timestamp)(?:$|[\W_])|_at$")
 _ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
 UNIT = "datetime64[us]"
 
 
 def is_named_as_date(name: str) -> bool:
     return bool(_NAMED.search(name))
+
+
+def is_counted_date(name: str, text: str) -> bool:
+    return bool(_SURELY_NAMED.search(name) and _COUNTED.fullmatch(text))
 
 
 def looks_like_date(text: str, compact: bool) -> bool:
@@ -71,6 +79,10 @@ def _iso(text: str, order: DateOrder | None) -> str | None:
     text = re.sub(
         r" ?\b([A-Z]{3,4})$", lambda zone: f"{_ZONES[zone[1]]:+03}:00" if zone[1] in _ZONES else zone[0], text
     )
+    if counted := _COUNTED.fullmatch(text):
+        start = datetime(1899, 12, 30) if counted["days"] else datetime(1970, 1, 1)
+        seconds = timedelta(**{str(counted.lastgroup): float(text)}).total_seconds()
+        return str(start + timedelta(seconds=round(seconds)))
     compact = _COMPACT.fullmatch(plain(text))
     if (fields := compact or _FIELDS.fullmatch(text)) is None:
         return text if _MONTH.fullmatch(text) or _WORDED.fullmatch(text) else None

@@ -48,7 +48,9 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
     numeric = [i for i in range(len(row)) if below and all(i < len(other) and _is_number(other[i]) for other in below)]
     words = [row[i].strip() for i in numeric if row[i].strip().lower() not in NO_VALUE]
     return (
-        len(below) >= 3 and len(words) >= 2 and not any(character.isdigit() for cell in row for character in cell[:1])
+        len(below) >= 3
+        and len(words) >= min(2, max(len(numeric) - 1, 1))
+        and not any(character.isdigit() for cell in row for character in cell[:1])
     )
 
 
