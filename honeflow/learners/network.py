@@ -26,7 +26,7 @@ class Network:
 
     def predict(self, rows: Rows) -> np.ndarray:
         layers = _layers(self.parameters.astype(float), self.shapes)
-        chunks = np.array_split(dense(rows), 1 + len(rows) // 2048)
+        chunks = np.array_split(_timeless(rows), 1 + len(rows) // 2048)
         scores = np.vstack([_forward(layers, _embed(chunk, self.ramps))[-1] for chunk in chunks])
         return link(scores * self.deviation + self.mean, self.n_classes)
 
@@ -39,6 +39,11 @@ def _layers(flat: np.ndarray, shapes: list[tuple[int, int]]) -> Layers:
     ends = np.cumsum([(inputs + 1) * outputs for inputs, outputs in shapes])
     blocks = [part.reshape(-1, shape[1]) for part, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)]
     return [(block[:-1], block[-1]) for block in blocks]
+
+
+def _timeless(rows: Rows) -> np.ndarray:
+    """Every new row lies beyond the time column's range, where a network only guesses; so it goes without."""
+    return dense(rows.without([rows.roles.time]) if rows.roles.time and len(rows.columns) > 1 else rows)
 
 
 def _ramps(matrix: np.ndarray, bins: int) -> np.ndarray:
@@ -132,7 +137,7 @@ def mlp(
 ) -> Learned:
     """A multilayer perceptron. The rate falls to nothing over `epochs`, and training ends after `stop` of them."""
     random = np.random.default_rng(fit.seed)
-    matrix = dense(rows)
+    matrix = _timeless(rows)
     ramps = _ramps(matrix, min(bins, 400 // matrix.shape[1]))
     inputs = _embed(matrix, ramps)
     targets, mean, deviation = standardised(rows)
@@ -147,7 +152,7 @@ def mlp(
     size = int(np.clip(len(rows) // 40, 32, 256))
     masks = ((random.random((size + 2048 + depth, width)) >= dropout) / (1 - dropout)).astype(np.float32)
     watch = fit.watch.sample(4000) if fit.watch and stop is None else None
-    watched = _embed(dense(watch), ramps) if watch else inputs[:0]
+    watched = _embed(_timeless(watch), ramps) if watch else inputs[:0]
     average = optimiser.parameters.copy()
     best, kept, parameters = np.inf, 0, average
     epoch, set_up = 0, fit.spent

@@ -54,6 +54,9 @@ class Lane:
                 continue
             partner = choice.technique.partner
             own = 0.05 if choice in self.rules.offered else choice.technique.promise
+            if self.on_trees and choice.stage in _FOR_THE_OTHER_LANE:
+                # The more rows, the more a learner that is short of time gains from columns that spare it work.
+                own *= 1 + min(self.size.rows // 100_000, 3)
             promise = max(own, self.gains.get(partner or "", 0) / 2, 2 * borrowed)
             # What a far weaker learner lacks may be just this, so its likeliest experiments keep their promise.
             promise *= max(worth, 0.3) if promise >= 0.03 else worth

@@ -75,7 +75,8 @@ def openers(rules: Rules) -> list[Recipe]:
     own = [code for code in allowed if code not in (*_TREE_JUDGES, *_LINEAR_JUDGES, "anomaly")]
     firsts = [[code for code in codes if code in allowed][:1] for codes in (_TREE_JUDGES, (*_LINEAR_JUDGES, *own))]
     recipes = [rules.complete(Recipe((allowed[code],))) for code in [*firsts[0], *firsts[1]] or list(allowed)[:1]]
-    quick = {"learning_rate": QUICK_RATE, **({"num_leaves": 12} if len(rules.rows) < 2000 else {})}
+    rate = QUICK_RATE * (2 if len(rules.rows) > 100_000 else 1)
+    quick = {"learning_rate": rate, **({"num_leaves": 12} if len(rules.rows) < 2000 else {})}
     return [r.tuned(**quick) if r.learner.code == "lightgbm" and not r.learner.params else r for r in recipes]
 
 
@@ -153,7 +154,7 @@ class Portfolio:
         params = entry.params(self.size)
         slowness = 4.0 if entry.code == "catboost" else 2.0 if params.get("extra_trees") or entry.plain else 1.1
         floor = 0.04 if entry.code == "catboost" else 0.02
-        work = QUICK_RATE * quick * slowness
+        work = lane.best.recipe.learner.params.get("learning_rate", QUICK_RATE) * quick * slowness
         rate = round(float(np.clip(work / allowance, floor, 0.15)), 2)
         return rate, min(work / rate, allowance)
 

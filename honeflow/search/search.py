@@ -113,7 +113,7 @@ class Search:
     def _ranked(self) -> list[Proposal]:
         """Promising experiments, then the core learners, then one experiment for each stage, then the rest by rate."""
         lowest, supply = self.candidates[0].loss, self.timetable.supply
-        early = self.timetable.progress < 0.3
+        early = self.timetable.progress < (0.3 if self.size.rows < 100_000 else 0.5)
         experiments, settling = [], False
         for lane in self.lanes:
             other = next((other for other in self.lanes if other is not lane), None)

@@ -112,7 +112,9 @@ class Timetable:
             least = proposal.cost / self.folds
             share = max(self.left, 0) / (math.ceil(self.folds / self.slots) + self.refit_ratio)
             # Where even a quick fit is dear, the first learner is the only one, and may take all the time.
-            return Order(proposal.recipe, share * 0.85 if least > seconds else min(seconds, share))
+            return Order(
+                proposal.recipe, share * 0.85 if least > seconds else min(seconds, share, max(seconds / 2.5, 6 * least))
+            )
         if proposal.cost > 0.15 * self.supply or proposal.cost / self.slots > self.left / 3:
             return None
         return Order(proposal.recipe, 1.5 * seconds, self.deadline - self.left / 4)

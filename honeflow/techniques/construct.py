@@ -114,7 +114,7 @@ def splines(rows: Rows, pieces: int = 4, top: int = 30) -> Fitted:
 @technique(
     "construct",
     needs=[Need(lambda rows: len(_keys(rows)) > 1, "fewer than two categories")],
-    promise=0.004,
+    promise=0.007,
     partner="as_category",
 )
 def category_pairs(rows: Rows, top: int = 7) -> Fitted:
