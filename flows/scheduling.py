@@ -15,6 +15,7 @@ from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLi
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.runner import Runner
 from prefect.schedules import Cron
+from prefect.states import Cancelled
 from prefect.types.entrypoint import EntrypointType
 
 from honeflow.errors import InputError
@@ -90,7 +91,7 @@ async def _deploy(runner: Runner, schedule: schedules.Schedule) -> UUID:
     async with get_client() as client:
         while late := await client.read_flow_runs(flow_run_filter=runs("SCHEDULED", "PENDING", "RUNNING")):
             for run in late:
-                await client.delete_flow_run(run.id)
+                await client.set_flow_run_state(run.id, Cancelled(message="The scheduler was not running."), force=True)
         done = await client.read_flow_runs(
             flow_run_filter=runs("COMPLETED", "FAILED"), sort=FlowRunSort.START_TIME_DESC, limit=1
         )

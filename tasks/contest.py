@@ -1,11 +1,11 @@
 """The stages of a retrain that training does not have: inspect the delivery, and challenge the champion."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from filelock import FileLock, Timeout
+from prefect import get_run_logger
 from pydantic import BaseModel
 
 from honeflow import contest
@@ -127,7 +127,7 @@ def conclude(
     registry.tag(name, _TRIED, _attempt(job))
     for finding in findings:
         if finding.code == "drift":
-            logging.getLogger("prefect.flow_runs").warning("%s", finding.message)
+            get_run_logger().warning("%s", finding.message)
     version = int(registry.resolve(name).version)
     return Retrained(
         name=name,

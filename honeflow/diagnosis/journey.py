@@ -58,7 +58,7 @@ def _leads(summary: Summary) -> Iterator[Finding]:
             remedy="Add columns that bear on the target, or more rows; --join brings in side tables.",
             weight=0.25,
         )
-    if summary.validation < test.low if summary.higher_is_better else summary.validation > test.high:
+    if (test.low - summary.validation if summary.higher_is_better else summary.validation - test.high) > 0.02 * loss:
         message = f"The test score is clearly better than the validation score of {number(summary.validation)}: the test rows may be easy ones."
         yield Finding(code="lucky_test", message=message, remedy="Expect a score between the two.", weight=0.05)
     harmful = [

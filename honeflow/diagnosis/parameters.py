@@ -27,7 +27,7 @@ def validation_curves(lab: Lab, judge: Judge, order: Order, start: Score) -> Dia
             break
         best = min(scores.values(), key=lambda score: score.loss)
         near = [value for value, score in scores.items() if not judge.is_gain(score, best)]
-        grid = f"`force: {{tune: {{grid: {{space: {{{name}: {json.dumps(near)}}}}}}}}}`"
+        grid = f"`force: {{tune: {{grid: {{{name}: {json.dumps(near)}}}}}}}`"
         table = pd.DataFrame(
             {name: [str(value) for value in scores], "validation": [metric.value_of(s.loss) for s in scores.values()]}
         )

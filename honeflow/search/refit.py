@@ -33,14 +33,28 @@ def predict_by_folds(selection: Selection, rows: Rows, workers: Workers) -> np.n
     return selection.blueprint.combine(np.mean(predicted, axis=0))
 
 
+def _can_hasten(recipe: Recipe) -> bool:
+    return {"rounds", "learning_rate"} <= recipe.learner.params.keys()
+
+
+def _hastened(recipe: Recipe, share: float) -> Recipe:
+    """Fewer, longer steps on all rows do better than the fold models, which lack some, and in time the latest."""
+    params = recipe.learner.params
+    return recipe.tuned(
+        rounds=math.ceil(params["rounds"] * share), learning_rate=round(min(params["learning_rate"] / share, 0.4), 3)
+    )
+
+
 def refit(selection: Selection, lab: Lab, timetable: Timetable | None = None) -> Ensemble:
     """Fit each member on the lab's rows. One that the timetable has no room for keeps its fold models."""
     members, deadline = selection.members, timetable.deadline + OVERTIME if timetable else math.inf
     costs = [timetable.refit_cost(trial) if timetable else 0.0 for trial in members]
 
     def fit(index: int, recipe: Recipe) -> tuple[Recipe, list[Pipeline]] | None:
-        if not selection.blueprint.members[index].refit or (timetable and not timetable.can_refit(costs[index])):
+        room = timetable.room_to_refit(costs[index]) if timetable else 1
+        if not selection.blueprint.members[index].refit or (room < 1 and not (room > 0.3 and _can_hasten(recipe))):
             return None
+        recipe = _hastened(recipe, 0.9 * room) if room < 1 else recipe
         try:
             outcome = lab.run(Order(recipe, deadline=deadline))
         except OutOfTimeError:

@@ -73,8 +73,9 @@ class Timetable:
         growth *= self.growth**MORE_ROUNDS * 0.9 if "rounds" in outcome.settled[0] else 1
         return (outcome.fit_seconds * growth + sum(outcome.step_seconds) * self.growth) / self.folds
 
-    def can_refit(self, cost: float) -> bool:
-        return bool(self.refits) and cost < max(self.left, 0) + OVERTIME
+    def room_to_refit(self, cost: float) -> float:
+        """The share of a refit of that cost that there is time for."""
+        return (max(self.left, 0) + OVERTIME) / (cost + 1e-9) if self.refits else 0.0
 
     def finishing(self, members: Sequence[Trial], extra: Sequence[float] = ()) -> float:
         """The wall time to blend, score and refit these members, and others that would cost `extra`."""

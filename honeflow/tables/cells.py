@@ -78,7 +78,7 @@ def key_hashes(column: pd.Series) -> np.ndarray:
 def combined(hashes: Iterable[np.ndarray], size: int) -> np.ndarray:
     result = np.zeros(size, dtype=np.uint64)
     for part in hashes:
-        result = pd.util.hash_array(result) * np.uint64(31) + pd.util.hash_array(part.astype(np.uint64, copy=False))
+        result = pd.util.hash_array(result * np.uint64(31) + part.astype(np.uint64, copy=False))
     return result
 
 

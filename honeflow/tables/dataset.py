@@ -61,7 +61,8 @@ def build_dataset(merged: Merged, settings: DataSettings, *, with_test: bool = T
         raise InputError(f"{name} has {len(rows)} rows with a target, and honeflow needs at least {LEAST_ROWS}.")
     raw = raw if labels.usable.all() else raw.iloc[rows].reset_index(drop=True)
     inputs = choose_inputs(raw, settings, merged.plan, merged.tables.main.decimal)
-    copies = pd.factorize(contents(inputs.frame))[0]
+    known_by = prints(raw, inputs.frame, inputs.schema, settings, merged.plan)
+    copies = pd.factorize(contents(inputs.frame) if settings.joins else known_by.content)[0]
     layout = Layout(
         len(rows),
         labels.original[rows] if labels.target.labels else None,
@@ -76,7 +77,7 @@ def build_dataset(merged: Merged, settings: DataSettings, *, with_test: bool = T
             f'"{settings.target}" has only one value in the rows before the test rows, so there is nothing to learn.'
         )
     own, keys = _own(raw, inputs.frame, settings, merged.plan)
-    seen = Seen.of(prints(raw, inputs.frame, inputs.schema, settings, merged.plan), by_chance(own, keys))
+    seen = Seen.of(known_by, by_chance(own, keys))
     findings = [*merged.findings, *labels.findings, *inputs.findings]
     weight = read_weights(raw, settings)
     aside = raw[[name for name, kind in inputs.schema.kinds.items() if kind == "ignored"]].copy()

@@ -14,8 +14,8 @@ def contents(typed: pd.DataFrame, more: Sequence[np.ndarray] = ()) -> np.ndarray
 
     def hashed(values: pd.Series) -> np.ndarray:
         if values.dtype.kind == "f":
-            fraction, exponent = np.frexp(values.to_numpy())
-            values = pd.Series(np.ldexp(np.round(fraction * 2**36), exponent - 36) + 0.0).fillna(np.inf)
+            numbers = np.where(np.isnan(values.to_numpy()), np.inf, values.to_numpy() + 0.0)
+            return (numbers.view(np.uint64) + np.uint64(2**15)) >> np.uint64(16)
         return pd.util.hash_pandas_object(values, index=False).to_numpy()
 
     return combined((*(hashed(typed[name]) for name in sorted(typed.columns)), *more), len(typed))
@@ -56,9 +56,8 @@ class Seen(NamedTuple):
 
     @classmethod
     def of(cls, prints: Prints, chance: np.ndarray) -> "Seen":
-        return cls(
-            np.unique(prints.content[~chance]), prints.numbered[chance], np.unique(prints.entity[prints.entity != 0])
-        )
+        common = prints.numbered[chance] if chance.any() else prints.content[:0]
+        return cls(pd.unique(prints.content[~chance]), common, pd.unique(prints.entity[prints.entity != 0]))
 
     def covers(self, prints: Prints) -> np.ndarray:
         known = np.isin(prints.content, self.distinctive) | np.isin(prints.entity, self.entities)

@@ -34,7 +34,7 @@ def _parts(days: np.ndarray) -> list[str]:
     return ["weekday", "day", "day_of_year", *(["hour"] if np.nan_to_num(days % 1).any() else [])]
 
 
-@technique("construct", needs=[DATES], promise=0.01)
+@technique("construct", needs=[DATES], promise=0.02)
 def date_parts(rows: Rows) -> Fitted:
     """Weekday, day of the month and of the year, hour, and the days between dates."""
     parts = {f"{name}:{part}": (part, [name], []) for name in rows.dates for part in _parts(rows.columns[name])}
