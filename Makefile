@@ -19,7 +19,7 @@ lint: .venv/ready
 	$(BIN)/pyright --pythonpath $(BIN)/python
 	@# import-linter needs the package laid out as it is installed.
 	rm -rf build/lint && mkdir -p build/lint && cp -R honeflow build/lint && cp -R cli flows tasks build/lint/honeflow
-	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml
+	cd build/lint && ../../$(BIN)/lint-imports ../../pyproject.toml
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -54,7 +54,7 @@ with enter_scratch():
         {"scale": "standard", "train": {"logistic": {"alpha": 1}}},
         {"train": {"knn": {"k": 5, "weights": "uniform"}}},
     )
-    # honeflow restores calibrated probabilities after resampling, so the likeliest class of a balanced model is a threshold at the base rate.
+    # Probabilities are corrected after resampling, so a balanced model's answer is a threshold at the base rate.
     balanced = {"rule": {"threshold": float(pd.read_csv("train.csv")["y"].mean())}}
     boosted = {"train": {"sklearn.ensemble.GradientBoostingClassifier": {"random_state": 0}}}
     compare(

@@ -53,7 +53,8 @@ def promote(name: Name, version: Annotated[int, Argument(metavar="VERSION")]) ->
     replaced = registry.promote(name, version)
     registry.mark_in_use(name, "promoted by hand")
     print(
-        f"{name} version {version} is the champion{f', replacing version {replaced}' if replaced not in (None, version) else ''}."
+        f"{name} version {version} is the "
+        f"champion{f', replacing version {replaced}' if replaced not in (None, version) else ''}."
     )
 
 

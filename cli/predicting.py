@@ -73,6 +73,7 @@ def evaluate(
         return terminal.print_json(result)
     terminal.show_score(result.metric, result.test, f"{result.rows:,} new rows")
     terminal.out.print(
-        f"{name} version {number}. Left out: {result.seen:,} rows it was trained on, {result.unlabelled:,} without a label."
+        f"{name} version {number}. Left out: {result.seen:,} rows it was trained on, "
+        f"{result.unlabelled:,} without a label."
     )
     terminal.show_findings("Worth knowing", result.findings)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
+from honeflow.home import home
 from honeflow.ports import LOOPBACK, listen
 
 from .options import Name, Version
@@ -47,7 +48,11 @@ def ui(port: Port = 5000, host: Host = LOOPBACK) -> None:
     if uri.startswith("http"):
         return print(f"The runs are on your MLflow server: {masked(uri)}")
     listen(port, host).close()
-    print(f"MLflow's UI is starting at http://{host}:{port}. Ctrl-C stops it.", flush=True)
+    log, address = home() / "ui.log", f"http://{host}:{port}/#/experiments?workflowType=machine_learning"
+    print(f"MLflow's UI is starting at {address}\nIts log is {log}. Ctrl-C stops it.", flush=True)
+    with log.open("wb") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
     settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     options = [
         "--host",

@@ -45,20 +45,23 @@ def inspect_delivery(met: Encounter, past: Summary) -> list[Shift]:
     y, labelled = model.target.encode(met.raw[model.target.name])
     if (rows := int((labelled | (y == UNKNOWN)).sum())) < past.rows / 2:
         raise BrokenDeliveryError(
-            f"{name} has {rows:,} labelled rows, where the champion had {past.rows:,}. If that is meant, run `honeflow train`."
+            f"{name} has {rows:,} labelled rows, where the champion had {past.rows:,}. If that is meant, "
+            "run `honeflow train`."
         )
     new = np.flatnonzero(~met.seen)
     shifts = met.shifts(new if len(new) >= LEAST_ROWS else np.arange(len(y)))
     for shift in shifts:
         if shift.blank_now > 0.95 and shift.blank_before < 0.5:
             raise BrokenDeliveryError(
-                f'"{shift.column}" is blank in {shift.blank_now:.0%} of the new rows, against {shift.blank_before:.0%} in training.'
+                f'"{shift.column}" is blank in {shift.blank_now:.0%} of the new rows, '
+                f"against {shift.blank_before:.0%} in training."
             )
     old = np.flatnonzero(met.seen & labelled)
     old = old[:: 1 + len(old) // 5000]
     if len(old) and _is_scrambled(y[old], met.scores(old), past):
         raise BrokenDeliveryError(
-            f'"{model.target.name}" no longer fits the very rows that the champion was trained on. Are the labels shuffled?'
+            f'"{model.target.name}" no longer fits the very rows that the champion was trained on. '
+            "Are the labels shuffled?"
         )
     return shifts
 
@@ -132,11 +135,15 @@ class Bout:
         judge, y = self.judge, self.judge.y
         if _is_scrambled(y, predicted, past):
             raise BrokenDeliveryError(
-                f"Even a model fitted afresh does no better than chance on {len(y):,} new rows. Are their labels shuffled?"
+                f"Even a model fitted afresh does no better than chance on {len(y):,} new rows. "
+                "Are their labels shuffled?"
             )
         gain = judge.gain(self.champion, judge.score(predicted, labels))
         figures = [number(value, signed=True) for value in gain]
-        measured = f"a gain of {figures[0]} in {judge.metric.name} ({figures[1]} to {figures[2]}) on {len(y):,} rows that neither had seen"
+        measured = (
+            f"a gain of {figures[0]} in {judge.metric.name} ({figures[1]} to {figures[2]}) on {len(y):,} "
+            "rows that neither had seen"
+        )
         if past.beats_baseline and signal(y, predicted) * len(y) ** 0.5 < 2:
             return Ruling(False, f"The {len(y):,} new rows are too few to show that the challenger beats chance.", gain)
         if is_new_recipe:

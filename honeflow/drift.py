@@ -86,10 +86,11 @@ class Profile(BaseModel, frozen=True):
 
 
 def _columns(typed: pd.DataFrame, predicted: np.ndarray) -> dict[str, Any]:
-    many = predicted.shape[1] > 2
-    answers = (
-        pd.Series(predicted.argmax(axis=1)).astype(str).astype("category") if many else pd.Series(predicted[:, -1])
-    )
+    answers = pd.Series(predicted[:, 0])
+    if (classes := predicted.shape[1]) > 1:
+        # In coarse bands, since a refit moves tiny probabilities a long way without changing what they mean.
+        bands = predicted.argmax(axis=1) if classes > 2 else np.digitize(predicted[:, 1], [0.1, 0.3, 0.7, 0.9])
+        answers = pd.Series(pd.Categorical.from_codes(bands.tolist(), pd.RangeIndex(max(classes, 5)).astype(str)))
     return {**{str(name): values for name, values in typed.items()}, PREDICTIONS: answers}
 
 

@@ -14,7 +14,7 @@ _MOST_COLUMNS = 25
 
 
 def explain(model: Model, typed: pd.DataFrame, scores: np.ndarray) -> dict[str, Any]:
-    """Effects are on the prediction, or on the probability of the positive class, or of the predicted one of several."""
+    """Effects are on the prediction, or on the probability of the positive class, or of the predicted one."""
     rows, names = model.vocabulary.rows(typed), list(typed.columns)
     many = scores.shape[1] > 2
     about = model.ensemble.decision.rule.labels(scores) if many else np.full(len(rows), scores.shape[1] - 1)

@@ -76,7 +76,8 @@ class Model:
             raw = raw.rename(columns=str)
             if missing := sorted(self.joins.columns.intersection(self.schema.inputs).difference(raw.columns)):
                 raise InputError(
-                    f'The input has no column "{missing[0]}", which a join brings. Pass the rows through the model\'s `join` first.'
+                    f'The input has no column "{missing[0]}", which a join brings. '
+                    "Pass the rows through the model's `join` first."
                 )
         return pd.DataFrame(self.answers(self.scores(self.schema.parse(raw)[0])), index=raw.index)
 

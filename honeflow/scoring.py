@@ -100,7 +100,7 @@ class Judge:
 def estimate(
     metric: Metric, y: np.ndarray, predicted: np.ndarray, labels: np.ndarray, weight: np.ndarray | None, layout: Layout
 ) -> Estimate:
-    """A final score and its interval, by resampling whole groups or stretches of time where rows are not independent."""
+    """A final score and its interval, by resampling whole groups or stretches of time where rows go together."""
     value = metric.value(y, predicted, labels, weight)
     if len(y) > 20_000 or (metric.scorer and len(y) > 500):
         partial = Judge(metric, y, weight, blocks(layout, 20, seed=0)).score(predicted, labels).partial
@@ -124,7 +124,7 @@ def estimate(
 
 
 def signal(y: np.ndarray, predicted: np.ndarray) -> float:
-    """How truth and prediction go together, whatever the level of either. Times the root of the rows, it is a z-score."""
+    """How truth and prediction go together, whatever their levels. Times the root of the rows, it is a z-score."""
     truth = np.eye(predicted.shape[1])[y] if predicted.shape[1] > 1 else rankdata(y)[:, None]
     ranks = predicted if predicted.shape[1] > 1 else rankdata(predicted, axis=0)
     products = ((truth - truth.mean(axis=0)) * (ranks - ranks.mean(axis=0))).sum(axis=1)

@@ -168,7 +168,10 @@ def publish(job: Job, summary: Summary, found: Diagnosis) -> Diagnosed:
     )
     earlier = [finding for finding in summary.findings if finding.code not in fresh]
     if job.data_digest != summary.data_digest:
-        message = "The data has changed since training, so the errors shown are those of the model's heaviest member on today's rows."
+        message = (
+            "The data has changed since training, "
+            "so the errors shown are those of the model's heaviest member on today's rows."
+        )
         earlier.append(
             Finding(code="data_changed", message=message, remedy=f"honeflow retrain {summary.name}", weight=0.05)
         )

@@ -14,6 +14,7 @@ from honeflow.report.page import write_report
 from honeflow.search.selection import Selection
 from honeflow.summary import Summary
 from honeflow.tables.writing import write
+from honeflow.wording import number
 
 from . import store
 from .job import Job
@@ -84,6 +85,14 @@ def _log(job: Job, summary: Summary) -> None:
         f"baseline_{metric}": summary.baseline,
         "seconds": summary.seconds,
     }
+    low, high, value, baseline = map(
+        number, (summary.test.low, summary.test.high, summary.test.value, summary.baseline)
+    )
+    note = (
+        f"Test {metric} **{value}** ({low} to {high}), against a baseline of {baseline}. "
+        "See report.html under Artifacts."
+    )
+    job.tracker.tag("mlflow.note.content", note)
     gains = {f"gain.{e.stage}.{e.technique}": e.gain for e in summary.ledger if e.verdict in ("kept", "forced")}
     settings = config.relative_to(home().parent).model_dump(mode="json", exclude_defaults=True)
     job.tracker.log(settings | {"budget": config.budget, "seed": config.seed} | described, figures | gains)

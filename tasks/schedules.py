@@ -35,7 +35,10 @@ class Schedule(BaseModel, frozen=True):
 
     def __str__(self) -> str:
         scoring = f", then {self.predict} to {self.out}" if self.predict else ""
-        return f'{self.name}: "{self.cron}" ({self.timezone}), next at {self.after(datetime.now(UTC)):%Y-%m-%d %H:%M}{scoring}'
+        return (
+            f'{self.name}: "{self.cron}" ({self.timezone}), '
+            f"next at {self.after(datetime.now(UTC)):%Y-%m-%d %H:%M}{scoring}"
+        )
 
 
 _FILE = TypeAdapter(dict[str, Schedule])

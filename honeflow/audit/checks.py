@@ -103,7 +103,8 @@ def _imbalance(dataset: Dataset) -> Iterator[Finding]:
         yield Finding(
             code="imbalance",
             columns=(name,),
-            message=f'"{labels[rarest]}" has {counts[rarest]:,} of {counts.sum():,} training rows ({counts[rarest] / counts.sum():.1%}).',
+            message=f'"{labels[rarest]}" has {counts[rarest]:,} of {counts.sum():,} training rows '
+            f"({counts[rarest] / counts.sum():.1%}).",
             remedy="That is too few to learn or to test: gather more, or merge the class."
             if few
             else "Accuracy would mislead; to serve the rare class, try --metric f1_macro or set `costs`.",
@@ -127,7 +128,10 @@ def _placeholders(sample: Sample, computed: list[str]) -> Iterator[Finding]:
                 suspects[name] = f"{levels[end]:g}"
     if suspects:
         pairs = ", ".join(f"{name}: {value}" for name, value in list(suspects.items())[:8])
-        message = f"In {counted(len(suspects), 'column')}, one value stands apart from the rest, as a stand-in for a blank does."
+        message = (
+            f"In {counted(len(suspects), 'column')}, one value stands apart from the rest, "
+            "as a stand-in for a blank does."
+        )
         yield Finding(
             code="placeholder",
             columns=tuple(suspects),
@@ -144,7 +148,8 @@ def _later_dates(sample: Sample, dataset: Dataset, settings: DataSettings) -> It
             yield Finding(
                 code="leak",
                 columns=(name,),
-                message=f'"{name}" is later than "{settings.cutoff}" in {share:.0%} of the rows, so its table may hold the future.',
+                message=f'"{name}" is later than "{settings.cutoff}" in {share:.0%} of the rows, '
+                "so its table may hold the future.",
                 remedy="If it says when the row became known, set it as the join's `time`.",
                 weight=0.3,
             )
@@ -185,7 +190,8 @@ def _entities(sample: Sample, scores: dict[str, float]) -> Iterator[Finding]:
                 yield Finding(
                     code="entity",
                     columns=(name,),
-                    message=f'Rows that share "{name}" are much alike, so the score holds only for values of it seen in training.',
+                    message=f'Rows that share "{name}" are much alike, '
+                    "so the score holds only for values of it seen in training.",
                     remedy=f"To predict for new ones, pass --group {shlex.quote(name)}",
                     weight=0.15,
                 )

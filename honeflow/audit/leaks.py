@@ -50,7 +50,8 @@ def leaks(sample: Sample, scores: dict[str, float], settings: DataSettings) -> I
         yield Finding(
             code="leak",
             columns=(name,),
-            message=f'"{name}" alone settles {scores[name]:.0%} of "{settings.target}". Is it known before the outcome?',
+            message=f'"{name}" alone settles {scores[name]:.0%} of "{settings.target}". '
+            "Is it known before the outcome?",
             remedy=f"If not: --drop {shlex.quote(name)}",
             weight=0.5,
         )

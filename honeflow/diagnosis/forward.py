@@ -25,5 +25,8 @@ def forward_score(
     later, random = (
         number(metric.value_of(Judge.of_folds(metric, rows, [s]).loss(p))) for s, p in zip(splits, parts, strict=True)
     )
-    measured = f" A quick model's {metric.name} is {random} on random rows, and its forward score on the latest fifth is {later}."
+    measured = (
+        f" A quick model's {metric.name} is {random} on random rows, "
+        f"and its forward score on the latest fifth is {later}."
+    )
     return finding.model_copy(update={"message": finding.message + measured})

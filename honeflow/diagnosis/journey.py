@@ -59,13 +59,19 @@ def _leads(summary: Summary) -> Iterator[Finding]:
             weight=0.25,
         )
     if (test.low - summary.validation if summary.higher_is_better else summary.validation - test.high) > 0.02 * loss:
-        message = f"The test score is clearly better than the validation score of {number(summary.validation)}: the test rows may be easy ones."
+        message = (
+            f"The test score is clearly better than the validation score of {number(summary.validation)}: "
+            "the test rows may be easy ones."
+        )
         yield Finding(code="lucky_test", message=message, remedy="Expect a score between the two.", weight=0.05)
     harmful = [
         e for e in summary.ledger if e.verdict == "forced" and e.stage != "train" and e.high is not None and e.high < 0
     ]
     for entry in harmful:
-        message = f"You asked for {entry.stage}: {entry.technique}, and it costs {number(-(entry.gain or 0))} of {summary.metric}."
+        message = (
+            f"You asked for {entry.stage}: {entry.technique}, "
+            f"and it costs {number(-(entry.gain or 0))} of {summary.metric}."
+        )
         yield Finding(
             code="harmful_step",
             message=message,

@@ -66,7 +66,7 @@ def learning_curve(
 
 
 def gain_from_doubling(rows: Sequence[float], losses: Sequence[float], now: float) -> float:
-    """From the power law a + b n^-c through the points, with a floor a of 0 or more: what going from `now` rows to twice as many removes."""
+    """What going from `now` rows to twice as many removes, by the power law a + b n^-c through the points."""
     sizes, y = np.array(rows) / rows[-1], np.array(losses)
 
     def fit(power: float) -> tuple[float, float]:
@@ -86,7 +86,8 @@ def read_curve(points: Sequence[Point], judge: Judge, learner: str, all_rows: in
     gain = gain_from_doubling([point.rows for point in points], losses, all_rows)
     share = gain / (abs(losses[-1]) + 1e-12)
     verdict = (
-        f"Twice the rows should improve {metric.name} by about {number(gain)}, which is {share:.0%} of the remaining loss."
+        f"Twice the rows should improve {metric.name} by about {number(gain)}, "
+        f"which is {share:.0%} of the remaining loss."
         if share >= 0.01
         else "The curve is flat: more rows of the same kind would gain little."
     )
@@ -106,12 +107,15 @@ def read_curve(points: Sequence[Point], judge: Judge, learner: str, all_rows: in
 
 
 def read_fit(own: Point, reference: Point, judge: Judge, recipe: Recipe) -> list[Finding]:
-    """A gap to the training score alone is no fault: boosting always has one. It is, when a sounder model does better."""
+    """Boosting always has a gap to its training score, so a gap is a fault only if a sounder model does better."""
     gain, loss = judge.gain(own.validation, reference.validation), abs(own.validation.loss) + 1e-12
     if gain.low <= 0 or gain.value < 0.08 * loss:
         return []
     value, learner = judge.metric.value_of, recipe.learner.code
-    scores = f"{judge.metric.name} {number(value(own.training))} on its own rows and {number(value(own.validation.loss))} on others"
+    scores = (
+        f"{judge.metric.name} {number(value(own.training))} on its own rows and "
+        f"{number(value(own.validation.loss))} on others"
+    )
     better = f"a default model reaches {number(value(reference.validation.loss))}"
     weight = min(0.85, 0.46 + gain.value / loss / 2)
     if own.training < reference.validation.loss:

@@ -23,6 +23,9 @@ def overview(evidence: Evidence, summary: Summary) -> Diagnosis:
     diagnosis = sum(parts, Diagnosis())
     if count := len(diagnosis.lists[errors.FILE]):
         remedy = f"Fill in its category column, then run: honeflow diagnose {summary.name} --annotated {errors.FILE}"
-        message = f"{errors.FILE}, beside the report, holds {count} of the model's errors. Reading them is the quickest way to learn what it lacks."
+        message = (
+            f"{errors.FILE}, beside the report, holds {count} of the model's errors. "
+            "Reading them is the quickest way to learn what it lacks."
+        )
         diagnosis.findings.append(Finding(code="read_errors", message=message, remedy=remedy, weight=0.035))
     return diagnosis

@@ -35,7 +35,10 @@ def validation_curves(lab: Lab, judge: Judge, order: Order, start: Score) -> Dia
         caption = f"For {learner.code}. A grid need only hold {', '.join(map(str, near))}."
         diagnosis.exhibits.append(Exhibit(f"validation_{name}", "rows", f"Which {name}?", caption, table, chart))
         if (gain := judge.gain(start, best)).low > 0:
-            message = f"Another {name} improves {learner.code} by {number(gain.value)} of {metric.name} on the validation folds."
+            message = (
+                f"Another {name} improves {learner.code} by {number(gain.value)} of {metric.name} on the "
+                "validation folds."
+            )
             diagnosis.findings.append(
                 Finding(
                     code="parameter",

@@ -46,7 +46,10 @@ def importance(
     table = pd.DataFrame({"column": list(costs), "loss when shuffled": list(costs.values())}).sort_values(
         "loss when shuffled", ascending=False
     )
-    caption = f"How much worse the {metric.name} of {about} gets when one column is shuffled. Columns that repeat each other hide each other."
+    caption = (
+        f"How much worse the {metric.name} of {about} gets when one column is shuffled. "
+        "Columns that repeat each other hide each other."
+    )
     caption += f" There was time for {len(costs)} of {len(names)} columns." * (len(costs) < len(names))
     return Diagnosis(
         [

@@ -99,12 +99,13 @@ def slices(evidence: Evidence) -> Diagnosis:
         & (table["skill"] < table["skill elsewhere"] - 0.2)
         & (table["skill"] < 0.7 * table["skill elsewhere"])
     )
-    weak = table[unskilled & (table["error against the rest"] > 1.5)]
+    weak = table[unskilled & (table["error against the rest"] > 1.5) & (table["removable share"] > 0.03)]
     findings = [
         Finding(
             code="weak_slice",
             columns=(row["column"],),
-            message=f"Where {row['slice']} ({row['rows']:,} rows), the error is {row['error against the rest']:,.1f} times that of "
+            message=f"Where {row['slice']} ({row['rows']:,} rows), "
+            f"the error is {row['error against the rest']:,.1f} times that of "
             f"the rest. Mending that would remove {row['removable share']:.0%} of all error.",
             remedy="Check how those rows were labelled, and look for a column that would explain them.",
             weight=min(0.45, 0.1 + row["removable share"]),
@@ -112,6 +113,9 @@ def slices(evidence: Evidence) -> Diagnosis:
         for _, row in weak.drop_duplicates("column").head(2).iterrows()
     ]
     shown = pd.concat([weak.head(4), table.head(10)]).drop_duplicates("slice").drop(columns=["column", "z"])
-    caption = "Slices that err more than chance allows, by the share of all squared error that would go if they did as well as the rest."
+    caption = (
+        "Slices that err more than chance allows, "
+        "by the share of all squared error that would go if they did as well as the rest."
+    )
     chart = Chart("bars", "slice", ("removable share",))
     return Diagnosis([Exhibit("slices", "errors", "Where the errors gather", caption, shown, chart)], findings)

@@ -42,7 +42,8 @@ def _noise(evidence: Evidence) -> list[Finding]:
         Finding(
             code="label_noise",
             columns=(evidence.problem.config.target,),
-            message=f"About {floor:.1%} of the labels look wrong: that many disagree with the model even where it is surest.",
+            message=f"About {floor:.1%} of the labels look wrong: "
+            "that many disagree with the model even where it is surest.",
             remedy=f"Go through {FILE}, fill in its correction column, and set `corrections: {FILE}`.",
             weight=min(0.45, 0.1 + float(floor / wrong.mean()) / 2),
         )

@@ -150,6 +150,9 @@ class _Book:
         if not found or (self.rules.obstacle(stage, code) and not any(c.adopted for c in found)):
             return self._unmeasured(stage, code, forced)
         kept = (stage, code) in self.in_lanes or (stage in ("train", "ensemble") and (stage, code) in self.shipped)
+        if kept and stage != "tune" and not any(c.adopted for c in found):
+            # One learner needs it, and the trial that it lost was with another.
+            return self._unmeasured(stage, code, forced)
         if stage == "tune":
             telling = max(found, key=lambda comparison: comparison.gain.value)
             telling, kept = telling._replace(seconds=sum(c.seconds for c in found)), any(c.adopted for c in found)

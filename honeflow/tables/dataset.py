@@ -113,7 +113,8 @@ def _times(inputs: Inputs, settings: DataSettings) -> np.ndarray | None:
     times = as_days(inputs.times)
     if blank := int(np.isnan(times).sum()):
         raise InputError(
-            f'"{settings.time}" is blank or unreadable in {blank:,} rows, which cannot be placed in time. Fill or remove them.'
+            f'"{settings.time}" is blank or unreadable in {blank:,} rows, which cannot be placed in time. '
+            "Fill or remove them."
         )
     return times
 

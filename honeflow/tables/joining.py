@@ -146,12 +146,14 @@ class Joiner:
             )
         if len(dated) > 1:
             raise InputError(
-                f"{name} has the dates {', '.join(dated)}. Set the join's `time` to the one that says when a row became known."
+                f"{name} has the dates {', '.join(dated)}. "
+                "Set the join's `time` to the one that says when a row became known."
             )
         time = self._typed(join, dated[0], side[dated[0]], is_time=True)
         if time.kind != cutoff.kind:
             raise InputError(
-                f'"{time.name}" of {name} holds a {time.kind}, so it cannot be compared with "{cutoff.name}", a {cutoff.kind}.'
+                f'"{time.name}" of {name} holds a {time.kind}, so it cannot be compared with "{cutoff.name}", '
+                f"a {cutoff.kind}."
             )
         return time
 

@@ -94,7 +94,8 @@ def _classes(name: str, labels: list[str], distinct: Distinct, settings: DataSet
     if len(labels) > min(MOST_CLASSES, max(len(distinct.codes) / 2, 2)):
         raise InputError(
             f'The target "{name}" has {len(labels):,} classes in {len(distinct.codes):,} rows. The limit is '
-            f"{MOST_CLASSES}, with two rows a class on average. Merge rare classes, or use --task regression for numbers."
+            f"{MOST_CLASSES}, with two rows a class on average. Merge rare classes, "
+            "or use --task regression for numbers."
         )
     if len(labels) > 2 and (settings.task == "binary" or settings.positive):
         raise InputError(f'A binary task has two labels, and "{name}" has {len(labels)}: {", ".join(labels[:8])}.')

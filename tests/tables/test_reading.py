@@ -17,7 +17,13 @@ from honeflow.tables.schema import Schema
 from honeflow.tables.settings import DataSettings, Source
 from honeflow.tables.writing import write
 
-CLEAN = "name,price,day,ok\nZoë,1200.5,2024-01-31,yes\nAnn,3.25,2024-02-01,no\nZoë,,2024-03-15,yes\nBob,-40,2024-12-24,yes\n"
+CLEAN = """\
+name,price,day,ok
+Zoë,1200.5,2024-01-31,yes
+Ann,3.25,2024-02-01,no
+Zoë,,2024-03-15,yes
+Bob,-40,2024-12-24,yes
+"""
 
 
 def typed(*paths, **settings):
@@ -116,6 +122,11 @@ def test_an_ambiguous_file_names_the_setting_that_decides(saved, content, settin
     with pytest.raises(InputError, match=setting):
         typed(saved(content))
     assert typed(saved(content), **{setting: value}).iloc[0, 0] == right
+
+
+def test_spreadsheet_days_and_unix_time_are_dates_where_the_name_says_so(saved):
+    table = typed(saved("order_date,seen_at,seconds\n45322,1706659200,45322\n"))
+    assert table.iloc[0].tolist() == [pd.Timestamp("2024-01-31"), pd.Timestamp("2024-01-31"), 45322]
 
 
 def test_codes_keep_their_digits_and_na_is_a_category(saved):
