@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 import yaml
-from harness import enter_scratch, row, score, train
+from harness import enter_scratch, honeflow, row, score, train
+from sklearn import metrics
 from sklearn.model_selection import train_test_split
 
 DATA, BUDGET = Path(sys.argv[1]).resolve(), 30
@@ -33,8 +34,6 @@ def compare(task: str, metric: str, *recipes: tuple[str, float, dict, dict]) -> 
 
 
 def outside(metric: str) -> float:
-    from harness import honeflow
-    from sklearn import metrics
 
     honeflow("predict", "m", "test.csv", "--out", "p.csv")
     table = pd.read_csv("p.csv")

@@ -14,6 +14,15 @@ from honeflow.home import home_path, switch_off_telemetry
 
 from . import data, models, predicting, serving, training, upkeep
 
+_SERVICES = {
+    "mlflow": "MLflow",
+    "sqlalchemy": "MLflow's store",
+    "sqlite3": "MLflow's store",
+    "prefect": "Prefect",
+    "httpx": "Prefect",
+}
+"""By the package of an error that is no fault of this program, such as a full disk or a server that went away."""
+
 app = typer.Typer(
     help="Improve a model on tabular data by evidence.",
     no_args_is_help=True,
@@ -58,6 +67,16 @@ def _run() -> int:
         return 2 if isinstance(error, InputError) else 1
     except OSError as error:
         print(f"Error: {error}", file=sys.stderr)
+    except Exception as error:
+        if (service := _SERVICES.get(type(error).__module__.partition(".")[0])) is None:
+            raise
+        from honeflow.tables.settings import masked
+
+        cause = masked(str(error).strip().partition("\n")[0])
+        print(
+            f"Error: {service} failed: {cause}\nFinished fits are kept, and the same command resumes from them.",
+            file=sys.stderr,
+        )
     return 1
 
 

@@ -22,6 +22,7 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object on standard 
 Budget = Annotated[float | None, Option(metavar="SECONDS", help="Wall time of the whole command.  [default: 60]")]
 Version = Annotated[int | None, Option(metavar="N", help="A version other than the champion.")]
 Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Run the fits on this Dask cluster.")]
+DateOrder = Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="Where the dates leave it open.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
 Query = Annotated[str | None, Option(metavar="SQL", help="What to read when DATA is a database URL.")]
 Header = Annotated[bool | None, Option(help="Without one, columns are named 0, 1, 2, ...")]
@@ -45,7 +46,7 @@ def _data_options(
     query: Query = None,
     header: Header = None,
     decimal: Decimal = None,
-    date_order: Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="Where the dates leave it open.")] = None,
+    date_order: DateOrder = None,
 ) -> None:
     pass
 

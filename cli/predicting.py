@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from honeflow.errors import InputError
 
-from .options import Decimal, Header, Json, Name, Query, Sheet, Version
+from .options import DateOrder, Decimal, Header, Json, Name, Query, Sheet, Version
 
 Rows = Annotated[str, Argument(metavar="DATA", help="A file, a glob or a database URL.")]
 Tables = Annotated[list[str] | None, Option("--table", metavar="NAME=FILE", help="Another file for a side table.")]
@@ -35,6 +35,7 @@ def predict(
     query: Query = None,
     header: Header = None,
     decimal: Decimal = None,
+    date_order: DateOrder = None,
 ) -> None:
     """Write a prediction for each row."""
     from ..tasks.prediction import predict_to_file
@@ -42,7 +43,7 @@ def predict(
 
     chosen = None if columns is None else [column.strip() for column in columns.split(",") if column.strip()]
     reading = {"sheet": sheet, "query": query, "header": header, "decimal": decimal}
-    done = predict_to_file(name, data, out, version, _pairs(table), as_of, chosen, explain, reading)
+    done = predict_to_file(name, data, out, version, _pairs(table), as_of, chosen, explain, reading, date_order)
     terminal.out.print(f"Wrote {done.rows:,} predictions to {out}, by {name} version {done.version}.", soft_wrap=True)
     terminal.show_findings("Worth knowing", done.findings)
 
@@ -57,6 +58,7 @@ def evaluate(
     query: Query = None,
     header: Header = None,
     decimal: Decimal = None,
+    date_order: DateOrder = None,
     json: Json = False,
 ) -> None:
     """Score labelled rows, leaving out those that the model was trained on."""
@@ -68,7 +70,7 @@ def evaluate(
 
     model, number, _ = registry.load(name, version)
     source = source_for(model, [data], sheet=sheet, query=query, header=header, decimal=decimal)
-    result = evaluating.evaluate(model, number, source, _pairs(table), as_of)
+    result = evaluating.evaluate(model.reading_dates(date_order), number, source, _pairs(table), as_of)
     if json:
         return terminal.print_json(result)
     terminal.show_score(result.metric, result.test, f"{result.rows:,} new rows")

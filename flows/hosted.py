@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+import pandas as pd
 from prefect import Flow, get_client, tags
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.context import FlowRunContext
 from prefect.states import Crashed
 
+from honeflow.home import atomically, home
 from honeflow.tables.settings import masked
 
+from ..tasks.checkpoints import digest
 from ..tasks.tracking import has_died, this_process
 from .connection import prefect_server
 
@@ -20,6 +24,7 @@ _OWNER = "honeflow:"
 
 class HostedFlow(Flow[P, T]):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        args, kwargs = tuple(map(_as_source, args)), {key: _as_source(value) for key, value in kwargs.items()}
         if FlowRunContext.get():
             return super().__call__(*args, **kwargs)
         with prefect_server():
@@ -29,6 +34,17 @@ class HostedFlow(Flow[P, T]):
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         return _without_passwords(super().serialize_parameters(parameters))
+
+
+def _as_source(value: Any) -> Any:
+    """A data frame is saved in the project: it is too large for a parameter, and `diagnose` reads it again."""
+    if not isinstance(value, pd.DataFrame):
+        return value
+    table = value.astype(dict.fromkeys(value.columns[value.dtypes == "object"], "str")).rename(columns=str)
+    content = table.to_parquet(index=False)
+    with atomically(path := home("frames") / f"{digest(np.frombuffer(content, np.uint8))}.parquet") as draft:
+        draft.write_bytes(content)
+    return str(path)
 
 
 def _without_passwords(value: Any) -> Any:

@@ -27,8 +27,11 @@ def train(
 ) -> Summary:
     """Search for a model, score it on sealed rows, refit it on all rows and register it.
 
-    `config` is the path of a configuration file, and any of its keys may be given as a keyword instead.
+    `config` is the path of a configuration file, or else the data: a path or a data frame. Any key of the
+    configuration may be given as a keyword.
     """
+    if isinstance(config, str | Path) and Path(config).suffix.lower() not in (".yaml", ".yml"):
+        config, settings = None, {"data": config} | settings
     prescribed = Blueprint.read(Path(recipe)) if recipe else None
     with open_job(load_config(config, **settings), "train", fresh=fresh, dask=dask, started=started) as job:
         problem = split(job, merge(job, load(job)))

@@ -1,7 +1,7 @@
 """The model: from raw rows to answers in the target's own terms."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,12 @@ from .errors import InputError
 from .metrics import Metric, find_metric
 from .problem import Problem, cost_matrix
 from .rows import Vocabulary
+from .tables.columns import Column
 from .tables.loading import Table, load_sides
 from .tables.merging import JoinPlan, rejoin
 from .tables.schema import Schema
 from .tables.seen import Seen
+from .tables.settings import DateOrder
 from .tables.target import Target
 
 
@@ -59,6 +61,20 @@ class Model:
             return {"prediction": self.target.decode(decision.rule.labels(scores)), **probabilities}
         bounds = decision.interval.around(scores[:, 0]) if decision.interval else ()
         return {"prediction": scores[:, 0], **dict(zip(("lower", "upper"), bounds, strict=False))}
+
+    def reading_dates(self, order: str | None) -> "Model":
+        """For new rows that spell their dates in another order than the training rows did."""
+        if order is None:
+            return self
+        if order not in get_args(DateOrder):
+            raise InputError(f'--date-order is dmy, mdy or ymd, and not "{order}".')
+
+        def told(column: Column | None) -> Column | None:
+            return column and column.model_copy(update={"order": order})
+
+        columns = [column if column.name in self.joins.columns else told(column) for column in self.schema.columns]
+        schema = self.schema.model_copy(update={"columns": columns, "time": told(self.schema.time)})
+        return replace(self, schema=schema, joins=self.joins.model_copy(update={"cutoff": told(self.joins.cutoff)}))
 
     def get_raw_model(self) -> "Model":
         """How MLflow's wrapper hands out this object, and with it `join`."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from .documents import validated
 from .explaining import explain
 from .findings import Finding
 from .model import Model
@@ -20,7 +21,9 @@ from .tables.settings import Source
 def source_for(model: Model, data: Sequence[str], **reading: object) -> Source:
     """How to read new rows. They may come with any separator or encoding, but a header is a habit of the source."""
     given = {key: value for key, value in reading.items() if value is not None}
-    return Source.model_validate({"data": data, "header": model.config.header, "query": model.config.query} | given)
+    return validated(
+        Source, {"data": data, "header": model.config.header, "query": model.config.query} | given, "the options"
+    )
 
 
 def named(frame: pd.DataFrame, model: Model) -> pd.DataFrame:

@@ -37,10 +37,17 @@ def _remove(folder: Path) -> int:
     return size
 
 
+def _is_edited(folder: Path) -> bool:
+    """Whether the user has filled in one of a run's lists since it was written."""
+    lists = [path.stat().st_mtime for pattern in ("*.csv", "*.xlsx") for path in folder.glob(pattern)]
+    return bool(lists) and max(lists) - min(lists) > 10
+
+
 def tidy(name: str) -> None:
     for kind, kept in _KEPT.items():
         for folder in sorted(home(kind, name).iterdir(), key=lambda path: -path.stat().st_mtime)[kept:]:
-            _remove(folder)
+            if not _is_edited(folder):
+                _remove(folder)
 
 
 def clean(days: float) -> int:

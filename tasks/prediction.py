@@ -32,6 +32,7 @@ def predict_to_file(
     columns: Sequence[str] | None = None,
     explain: bool = False,
     reading: Mapping[str, object] | None = None,
+    date_order: str | None = None,
 ) -> Predicted:
     writing.check_destination(out)
     model, number, _ = registry.load(name, version)
@@ -45,6 +46,14 @@ def predict_to_file(
     ]
     if out.resolve() in {Path(location).resolve() for location in inputs}:
         raise InputError(f"{out} is one of the inputs, and writing there would replace it. Choose another --out.")
-    batch = Batch(model, source, tables, as_of, columns, explain, typed=out.suffix.lower() in (".parquet", ".xlsx"))
+    batch = Batch(
+        model.reading_dates(date_order),
+        source,
+        tables,
+        as_of,
+        columns,
+        explain,
+        typed=out.suffix.lower() in (".parquet", ".xlsx"),
+    )
     writing.write(out, batch)
     return Predicted(name=name, version=number, rows=batch.rows, out=str(out), findings=batch.findings)

@@ -1,10 +1,8 @@
 """Registered models: their versions, and the alias `champion`."""
 
 import json
-import shutil
 import tempfile
 from collections.abc import Mapping
-from importlib.metadata import requires, version
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +15,7 @@ from honeflow.model import Model
 from honeflow.trust import trusted_here
 
 from . import store
+from .bundle import package
 from .tracking import Tracker, close_abandoned_runs
 
 if TYPE_CHECKING:
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 CHAMPION = "champion"
 _IN_USE = "honeflow.in_use"
 _HISTORY = "honeflow.champions"
-_ORCHESTRATION = ("prefect", "typer", "uvicorn", "rich", "optuna", "httpx", "xlsxwriter")
 
 
 class Loaded(NamedTuple):
@@ -94,7 +92,7 @@ def register(model: Model, tracker: Tracker, tags: Mapping[str, str]) -> int:
 
     name, client = model.config.model_name, store.client()
     with tempfile.TemporaryDirectory() as scratch:
-        client.log_artifacts(tracker.run_id, str(_package(model, Path(scratch))), "model")
+        client.log_artifacts(tracker.run_id, str(package(model, Path(scratch))), "model")
     try:
         client.create_registered_model(name)
     except MlflowException as error:
@@ -104,30 +102,6 @@ def register(model: Model, tracker: Tracker, tags: Mapping[str, str]) -> int:
         return int(
             client.create_model_version(name, f"{tracker.artifact_uri}/model", tracker.run_id, dict(tags)).version
         )
-
-
-def _package(model: Model, scratch: Path) -> Path:
-    """An MLflow model that carries honeflow's own code, since no index has it."""
-    import mlflow.pyfunc
-    from packaging.requirements import Requirement
-
-    saving.save(model, scratch / "honeflow", project())
-    code, ignored = scratch / "code" / "honeflow", shutil.ignore_patterns("__pycache__")
-    library = Path(saving.__file__).parent
-    shutil.copytree(library, code, ignore=ignored)
-    for layer in ("tasks", "flows", "cli"):
-        shutil.copytree(Path(__file__).parents[1] / layer, code / layer, ignore=ignored, dirs_exist_ok=True)
-    needed = [
-        r.name for r in map(Requirement, requires("honeflow") or ()) if not r.marker and r.name not in _ORCHESTRATION
-    ]
-    mlflow.pyfunc.save_model(
-        scratch / "model",
-        loader_module=saving.__name__,
-        data_path=str(scratch / "honeflow"),
-        code_paths=[str(code)],
-        pip_requirements=[f"{name}=={version(name)}" for name in needed],
-    )
-    return scratch / "model"
 
 
 def _turn(name: str) -> FileLock:

@@ -49,11 +49,15 @@ def client() -> "MlflowClient":
 
 @cache
 def _client(uri: str) -> "MlflowClient":
-    if uri.startswith("http"):
-        require_answer("MLflow", "MLFLOW_TRACKING_URI", f"{uri.rstrip('/')}/health")
+    require_server()
     from mlflow import MlflowClient
 
     return MlflowClient(uri, uri)
+
+
+def require_server() -> None:
+    if (uri := shared_uri() or "").startswith("http"):
+        require_answer("MLflow", "MLFLOW_TRACKING_URI", f"{uri.rstrip('/')}/health")
 
 
 def require_answer(product: str, variable: str, url: str) -> None:

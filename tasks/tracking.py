@@ -141,6 +141,7 @@ class Tracker:
 
 @contextmanager
 def tracked(experiment: str, title: str, tags: Mapping[str, str]) -> Iterator[Tracker]:
+    store.require_server()
     tracker = Tracker(experiment, title, tags)
     try:
         yield tracker

@@ -108,7 +108,8 @@ def infer(name: str, raw: pd.Series, settings: DataSettings, *, is_time: bool = 
         if text.lower() not in NO_VALUE and plain(text) not in placeholders:
             present[text] += count
     unit = _shared_unit(present)
-    kind = settings.types.get(name) or _kind(name, raw, present, unit, is_time)
+    stated = settings.types.get(name)
+    kind = stated if stated and not (is_time and stated == "ignored") else _kind(name, raw, present, unit, is_time)
     column = Column(name=name, kind=kind, placeholders=placeholders, unit=unit if kind == "number" else "")
     if kind == "date" and raw.dtype.kind != "M":
         return column.model_copy(update={"order": dates.order_of(name, Distinct.of(raw).texts, settings.date_order)})

@@ -44,14 +44,14 @@ def _is_all_words(row: Row) -> bool:
 
 
 def _is_units(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row holds only words where the rows below it hold numbers."""
-    numeric = [i for i in range(len(row)) if below and all(i < len(other) and _is_number(other[i]) for other in below)]
-    words = [row[i].strip() for i in numeric if row[i].strip().lower() not in NO_VALUE]
-    return (
-        len(below) >= 3
-        and len(words) >= min(2, max(len(numeric) - 1, 1))
-        and not any(character.isdigit() for cell in row for character in cell[:1])
-    )
+    """Whether a row holds short words where the rows below it hold numbers, and nothing that they hold."""
+    if len(below) < 3 or any(map(_is_number, _filled(row))):
+        return False
+    cells = [(cell.strip(), [other[i].strip() for other in below if i < len(other)]) for i, cell in enumerate(row)]
+    cells = [(cell, column) for cell, column in cells if cell.lower() not in NO_VALUE]
+    units = [cell for cell, column in cells if column and all(map(_is_number, column))]
+    plausible = len(set(units)) > 1 or (len(units) == len(cells) > 1) or any(unit[0] in "([" for unit in units)
+    return plausible and not any(cell in column or cell[0].isdigit() for cell, column in cells)
 
 
 def _names(name: str, row: Row, stated: bool | None) -> list[str]:
@@ -107,7 +107,7 @@ def frames(name: str, rows: Iterator[Row], header: bool | None) -> Iterator[pd.D
 
 def _records(name: str, rows: Iterator[Row], heading: Row, width: int, skipped: int) -> Iterator[Row]:
     """The rows of data, without empty ones, repeated headers and a total at the foot."""
-    last = None
+    last, labels = None, set()
     for line, row in enumerate(rows, skipped + 1):
         if (not (row and row[0].strip()) and not _filled(row)) or row == heading:
             continue
@@ -118,8 +118,10 @@ def _records(name: str, rows: Iterator[Row], heading: Row, width: int, skipped: 
             )
         if last is not None:
             yield last
+            if len(labels) < 100:
+                labels.add(last[0])
         last = row
-    if last is not None and not _is_total(last):
+    if last is not None and not (_is_total(last) and (not last[0] or last[0] not in labels)):
         yield last
 
 

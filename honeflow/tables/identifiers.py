@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..findings import Finding
 
-_ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx)$|^id[\W_]|^unnamed: \d+$)|[a-z]I[dD]$")
+_ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^(?:row.?)?(?:index|idx)$|^id[\W_]|^unnamed: \d+$)|[a-z]I[dD]$")
 _ENTITY = re.compile(
     r"(?i)customer|client|user|patient|subject|person|member|account|player|student|session|device|household"
 )

@@ -26,6 +26,7 @@ def choose_inputs(raw: pd.DataFrame, settings: DataSettings, plan: JoinPlan, dec
         raise InputError(f'"{min(both)}" is both dropped and kept.')
     # Forward in time a group comes again, and what was learned of it still holds.
     spent = {settings.weight, settings.id, None if settings.time else settings.group, *settings.drop} - {*settings.keep}
+    spent |= {name for name, kind in settings.types.items() if kind == "ignored"}
     columns = {
         name: Column(name=name, kind="ignored")
         if name in spent

@@ -1,9 +1,12 @@
 """Against real servers, workers and installers. These take minutes."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
+import time
 import zipfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -60,7 +63,6 @@ def postgres(start):
     binaries = next(iter(sorted(Path("/usr/lib/postgresql").glob("*/bin"))), None)
     if not binaries or not (binaries / "initdb").exists():
         pytest.skip("needs PostgreSQL's server")
-    import tempfile
 
     with tempfile.TemporaryDirectory() as folder:
         port, user = free_port(), ["runuser", "-u", "postgres", "--"] if os.geteuid() == 0 else []
@@ -182,3 +184,22 @@ def test_it_installs_trains_and_predicts_outside_the_checkout(alone, tmp_path_fa
     for arguments in (["train"], ["predict", alone.name, "customers.csv", "--out", "p.csv"]):
         subprocess.run([scratch / "env/bin/honeflow", *arguments], check=True)
     assert len(pd.read_csv("p.csv")) == 600
+
+
+def test_a_restarted_scheduler_makes_one_run_for_all_that_it_missed(alone, start):
+    cli("train")
+    schedule = {"name": alone.name, "cron": "0 0 29 2 *", "timezone": "UTC", "since": "2001-01-01T00:00:00Z"}
+    Path(".honeflow/schedules.json").write_text(
+        json.dumps({alone.name: schedule | dict.fromkeys(("budget", "predict", "out"))})
+    )
+
+    def retrains():
+        return cli("models", alone.name, "--json")["retrains"]
+
+    for _ in range(2):
+        scheduler = start(HONEFLOW, "schedule", "--port", free_port(), cwd=alone)
+        eventually(retrains)
+        time.sleep(25)
+        scheduler.terminate()
+        assert scheduler.wait(30) == 0
+    assert len(retrains()) == 1

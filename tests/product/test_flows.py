@@ -107,3 +107,29 @@ def test_corrections_go_back_in_as_a_file(project):
     second = train("honeflow.yaml", corrections="fixed.csv")
     assert second.validation > first.validation + 0.03
     assert second.test.value == pytest.approx(first.test.value, abs=0.02)
+
+
+def test_the_flows_nest_in_a_users_own_and_take_data_frames(project):
+    from honeflow.flows.connection import prefect_server
+    from prefect import flow
+
+    @flow
+    def mine():
+        summary = train(customers(), target="y", name=project.name, **QUICK)
+        return summary.rows, predict(project.name, customers(50), "p.csv").rows
+
+    with prefect_server():
+        assert mine() == (600, 50)
+
+
+def test_dates_in_a_new_spelling_ask_for_their_order(project):
+    customers().assign(day=pd.date_range("2020-01-01", periods=600)).to_csv("customers.csv", index=False)
+    train("honeflow.yaml")
+    model, row = registry.load(project.name).model, customers(1)
+    with pytest.raises(InputError, match="--date-order"):
+        model.predict(row.assign(day="03/04/2021"))
+    assert (
+        model.reading_dates("dmy")
+        .predict(row.assign(day="03/04/2021"))
+        .equals(model.predict(row.assign(day="2021-04-03")))
+    )

@@ -72,7 +72,7 @@ def test_customers_that_come_back_are_no_new_rows(project):
 def test_with_a_time_the_latest_rows_judge_and_drift_is_reported(project):
     frame = grown().assign(day=pd.date_range("2020-01-01", periods=1200))
     deliver(frame.head(600))
-    train("honeflow.yaml", time="day")
+    train("honeflow.yaml", time="day", drop="day")
     deliver(frame.assign(c=frame["c"] + 3 * (frame.index >= 600)))
     result = retrain(project.name)
     assert next(finding for finding in result.findings if finding.code == "drift").columns == ("c",)

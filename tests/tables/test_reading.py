@@ -129,6 +129,16 @@ def test_spreadsheet_days_and_unix_time_are_dates_where_the_name_says_so(saved):
     assert table.iloc[0].tolist() == [pd.Timestamp("2024-01-31"), pd.Timestamp("2024-01-31"), 45322]
 
 
+@pytest.mark.parametrize("first", ["-1.5,-2.5,a", "$1,$2,a", "pending,refused,b", "pending,7,z"])
+def test_no_row_of_data_is_taken_for_units_or_a_total(saved, first):
+    assert len(typed(saved(f"x,y,kind\n{first}\n" + "1,2,b\n" * 4))) == 5
+    assert len(typed(saved("op,x\nsum,1\nmean,2\nsum,3\n"))) == 3
+
+
+def test_a_row_of_units_is_left_out(saved):
+    assert typed(saved("x,y,kind\nkg,m/s,\n" + "1,2,b\n" * 4))["x"].tolist() == [1] * 4
+
+
 def test_codes_keep_their_digits_and_na_is_a_category(saved):
     table = typed(saved("code,long,league,share\n007,12345678901234567891,NA,12%\n7,12345678901234567892,None,5%\n"))
     assert table.to_numpy().tolist() == [
