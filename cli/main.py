@@ -50,7 +50,8 @@ def _prepare_process() -> None:
         os.environ.setdefault("PREFECT_HOME", str(home_path() / "prefect-home"))
     logging.captureWarnings(True)
     logging.getLogger("py.warnings").disabled = True
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     # The libraries make millions of lasting objects at import, which the collector would walk again and again.
     gc.set_threshold(200_000, 20, 100)
     # Users' own classes are found beside their configuration, as `python -m` would find them.

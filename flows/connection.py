@@ -62,7 +62,8 @@ def _await_start(client: httpx.Client, own: server.Server) -> None:
     try:
         client.get("/health")
     except httpx.TransportError:
-        cause = own.log.read_text(errors="replace").strip().rpartition("\n")[2]
+        errors = [line for line in own.log.read_text(errors="replace").splitlines() if "Error" in line[:50]]
+        cause = errors[-1] if errors else f"See {own.log}."
         raise HoneflowError(
             f"The embedded Prefect server did not start. Is {own.log.parent} writable, with space left? {cause}"
         ) from None

@@ -204,7 +204,7 @@ def test_an_awkward_table_trains_and_predicts(case):
 
 
 def test_a_fit_that_hangs_crashes_or_hoards_costs_only_its_worker():
-    workers = Processes(1, memory=2**30, forked=True)
+    workers = Processes(1, memory=2**30)
     try:
         for how, error, seconds in (
             ("hang", OutOfTimeError, 1),
