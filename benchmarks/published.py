@@ -33,6 +33,28 @@ def compare(task: str, metric: str, *recipes: tuple[str, float, dict, dict]) -> 
         row(task, metric, title, published, f"{outside(metric):.4f}", score(searched))
 
 
+def forced(title: str, published: float, figure: str = "test", **force: object) -> None:
+    """Where the published parameters are not known, the same kind of search stands in for them."""
+    plain = dict.fromkeys(("construct", "outliers", "select", "reduce", "resample", "tune", "decide"), "none")
+    settings = {
+        "data": "train.csv",
+        "test": "test.csv",
+        "target": "y",
+        "metric": "f1_macro",
+        "folds": 5,
+        "budget": BUDGET,
+    }
+    summary = train(**settings, force=plain | {"scale": "standard"} | force).result
+    row(
+        "Red wine",
+        "f1_macro",
+        title,
+        published,
+        f"{summary['test']['value'] if figure == 'test' else summary[figure]:.4f}",
+        "",
+    )
+
+
 def outside(metric: str) -> float:
 
     honeflow("predict", "m", "test.csv", "--out", "p.csv")
@@ -55,13 +77,25 @@ with enter_scratch():
     )
     # Probabilities are corrected after resampling, so a balanced model's answer is a threshold at the base rate.
     balanced = {"rule": {"threshold": float(pd.read_csv("train.csv")["y"].mean())}}
-    boosted = {"train": {"sklearn.ensemble.GradientBoostingClassifier": {"random_state": 0}}}
     compare(
         "Red wine",
         "f1_macro",
         ("balanced logistic regression", 0.66, logistic | {"resample": "class_weight"}, balanced),
-        ("gradient boosting", 0.7226, boosted, LIKELIEST),
     )
+    boosting = "sklearn.ensemble.GradientBoostingClassifier"
+    penalties, depths = {"grid": {"alpha": [0.01, 0.1, 1, 10]}}, {"grid": {"max_depth": [3, 5, 8]}}
+    forced(
+        "its grid search, in 5 folds",
+        0.6855,
+        "validation",
+        train="logistic",
+        resample="class_weight",
+        tune=penalties,
+        ensemble="none",
+        decide={"threshold": {"at": balanced["rule"]["threshold"]}},
+    )
+    forced("tuned gradient boosting", 0.7226, train={boosting: {"random_state": 0}}, tune=depths, ensemble="none")
+    forced("voting", 0.72, train=["logistic", "random_forest", boosting], ensemble="soft_vote")
     compare(
         "Red wine",
         "f1",

@@ -182,7 +182,10 @@ def _decided(search: Search, selection: Selection) -> Selection:
         codes = [verdict.code for verdict in verdicts if verdict.stage == "decide" and verdict.kept]
         milestones.append(("decide", " and ".join(codes) or "likeliest class", final))
     blueprint = selection.blueprint.model_copy(update={"decision": now.decision})
-    return Selection(blueprint, selection.members, now.predicted, now.labels, milestones, verdicts)
+    # For a ranking metric the score was taken before calibration, and the threshold applies after it.
+    calibration = now.decision.calibration if judge.metric.ranks_only else None
+    predicted = calibration.apply(now.predicted) if calibration else now.predicted
+    return Selection(blueprint, selection.members, predicted, now.labels, milestones, verdicts)
 
 
 def frozen(trial: Trial, growth: float) -> Recipe:
