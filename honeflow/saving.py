@@ -25,6 +25,7 @@ from .steps import Step
 from .tables.merging import JoinPlan
 from .tables.schema import Schema
 from .tables.seen import Seen
+from .tables.sources import locations
 from .tables.target import Target
 from .trust import trusted_here
 
@@ -59,6 +60,8 @@ class _Manifest(BaseModel):
     format: int
     libraries: dict[str, str]
     config: Config
+    origin: str = ""
+    """The project folder that it was trained in."""
     joins: JoinPlan
     columns: Schema
     target: Target
@@ -76,6 +79,7 @@ def save(model: Model, folder: Path, project: Path) -> None:
         format=FORMAT,
         libraries={name: version(name) for name in LIBRARIES},
         config=model.config.relative_to(project),
+        origin=str(project),
         joins=model.joins,
         columns=model.schema,
         target=model.target,
@@ -119,8 +123,9 @@ def load(folder: Path, project: Path | None = None, trusted: Iterable[str] = ())
             seen = Seen(**hashes)
     except (OSError, json.JSONDecodeError, zipfile.BadZipFile) as error:
         raise InputError(f"The model in {folder} is damaged: {error}. Roll back, or train it again.") from None
-    base = project or Path.cwd()
-    config = manifest.config.anchored(base)
+    # A project that moved has its tables with it. Another project, on a shared server, does not.
+    configs = [manifest.config.anchored(base) for base in (project or Path.cwd(), Path(manifest.origin))]
+    config = next(filter(_finds_tables, configs), configs[0])
     metric = config.metric or ""
     if is_import_path(metric) and metric not in trusted:
         config = config.model_copy(update={"metric": None})
@@ -129,6 +134,13 @@ def load(folder: Path, project: Path | None = None, trusted: Iterable[str] = ())
     return Model(
         config, manifest.joins, manifest.columns, manifest.target, vocabulary, ensemble, seen, manifest.profile
     )
+
+
+def _finds_tables(config: Config) -> bool:
+    try:
+        return all(locations(source) for source in config.joins or [config])
+    except InputError:
+        return False
 
 
 def _type_name(path: str) -> str:

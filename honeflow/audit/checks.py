@@ -1,5 +1,6 @@
 """The audit: what in the data could make a score false or a model poor. It reads no test label."""
 
+import json
 import shlex
 from collections.abc import Iterator
 
@@ -127,7 +128,9 @@ def _placeholders(sample: Sample, computed: list[str]) -> Iterator[Finding]:
             ):
                 suspects[name] = f"{levels[end]:g}"
     if suspects:
-        pairs = ", ".join(f"{name}: {value}" for name, value in list(suspects.items())[:8])
+        pairs = ", ".join(
+            f"{json.dumps(name, ensure_ascii=False)}: {value}" for name, value in list(suspects.items())[:8]
+        )
         message = (
             f"In {counted(len(suspects), 'column')}, one value stands apart from the rest, "
             "as a stand-in for a blank does."

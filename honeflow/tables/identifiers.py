@@ -1,6 +1,7 @@
 """Columns that are no use as inputs: identifiers, row counters, and constant or empty ones."""
 
 import re
+import shlex
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,11 @@ def _identifier(name: str, why: str, is_entity: bool = False) -> Useless:
     message = f'"{name}" {why}, so it is left out{" and its rows stay on one side of every split" * is_entity}.'
     return Useless(
         Finding(
-            code="identifier", columns=(name,), message=message, remedy=f"To use it anyway: --keep {name}", weight=0.01
+            code="identifier",
+            columns=(name,),
+            message=message,
+            remedy=f"To use it anyway: --keep {shlex.quote(name)}",
+            weight=0.01,
         ),
         is_entity,
     )

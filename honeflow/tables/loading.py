@@ -1,6 +1,7 @@
 """Reads every table that the settings name, whole, with a digest of what was read."""
 
 import hashlib
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -119,10 +120,12 @@ def _stacked(tables: list[Table]) -> Table:
     for table, frame in zip(tables, frames, strict=True):
         if odd := first.frame.columns.symmetric_difference(frame.columns, sort=False).tolist():
             flags = " ".join(
-                f"--join {t.name}:{','.join(keys)}" for t in tables[1:] if (keys := likely_keys(first.frame, t.frame))
+                "--join " + shlex.quote(f"{t.name}:{','.join(keys)}")
+                for t in tables[1:]
+                if (keys := likely_keys(first.frame, t.frame))
             )
             way = (
-                f"To join them instead, try: {first.name} {flags}"
+                f"To join them instead, try: {shlex.quote(first.name)} {flags}"
                 if flags and len(odd) > 1
                 else "Give them the same columns."
             )

@@ -37,3 +37,13 @@ def test_a_damaged_model_says_so(folder):
     (folder / "pipelines.skops").write_bytes(b"half")
     with pytest.raises(InputError, match="damaged"):
         saving.load(folder)
+
+
+def test_tables_are_found_where_the_project_moved_or_else_where_it_was(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.mkdir(), new.mkdir(), (old / "t.csv").touch()
+    problem = problem_of(customers(), data=old / "t.csv", **QUICK)
+    saving.save(model_of(problem, searched(problem)[1]), tmp_path / "model", old)
+    assert saving.load(tmp_path / "model", new).config.data == (str(old / "t.csv"),)
+    (new / "t.csv").touch()
+    assert saving.load(tmp_path / "model", new).config.data == (str(new / "t.csv"),)
