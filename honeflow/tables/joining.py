@@ -19,6 +19,9 @@ from .loading import Table
 from .settings import DataSettings, Join
 
 
+_BIRTH = re.compile(r"(?i)issued|created|opened|placed|joined|registered|sign(ed)?.?up|start|valid.?from|^date$")
+
+
 class Decided(BaseModel, frozen=True):
     """What a join settled on in training."""
 
@@ -59,7 +62,7 @@ class Joiner:
         side = aligned(self.sides[join.title].frame, join.pairs.values())
         require_columns(join.pairs.values(), side.columns, name)
         if join.title not in self.decided:
-            self.decided[join.title] = self._decide(join, ours, side)
+            self.decided[join.title] = self._decide(join, ours, side, moments)
         plan = self.decided[join.title]
         needed = [*plan.own, *([plan.time.name] if plan.time else [])]
         require_columns(needed, (side := aligned(side, needed)).columns, name)
@@ -111,22 +114,36 @@ class Joiner:
         column = infer(f"{join.title}.{name}", values, self.settings, is_time=is_time)
         return column.model_copy(update={"name": name})
 
-    def _decide(self, join: Join, ours: pd.DataFrame, side: pd.DataFrame) -> Decided:
+    def _decide(self, join: Join, ours: pd.DataFrame, side: pd.DataFrame, moments: np.ndarray) -> Decided:
         pairs = {
             key: (infer(key, ours[key], self.settings), self._typed(join, theirs, side[theirs]))
             for key, theirs in join.pairs.items()
         }
         date_keys = {key: pair for key, pair in pairs.items() if pair[0].kind == pair[1].kind == "date"}
-        offered = _keys(join, ours, side, date_keys)[1]
+        asked, offered = _keys(join, ours, side, date_keys)
         kind = join.kind
         if kind == "auto":
             kind = "aggregate" if pd.Index(offered[offered != 0]).has_duplicates else "lookup"
-        time = self._time(join, side) if kind != "lookup" or join.time else None
+        if kind == "lookup" and not join.time:
+            matches = History(offered, np.zeros(len(side))).latest(asked, np.ones(len(asked)))
+            time = self._birth(join, side, matches, moments)
+        else:
+            time = self._time(join, side)
         if kind == "as_of" and time is None:
             raise InputError(f"The as_of join of {join.title} needs `time`: their column that dates each row.")
         unused = {*join.pairs.values(), *([time.name] if time else [])}
         own = [name for name in side.columns if name not in unused and f"{join.title}.{name}" not in self.settings.drop]
         return Decided(kind=kind, time=time, date_keys=date_keys, own=own)
+
+    def _birth(self, join: Join, side: pd.DataFrame, matches: np.ndarray, moments: np.ndarray) -> Column | None:
+        """A lookup's column that says when its rows came to be, if some did only after the moment of prediction."""
+        names = [str(name) for name in side.columns if _BIRTH.search(str(name)) and name not in join.pairs.values()]
+        for name in names if self.cutoff and self.cutoff.kind == "date" else ():
+            if (column := self._typed(join, name, side[name], is_time=True)).kind == "date":
+                days = np.append(as_days(column.parse(side[name]).values), np.nan)
+                if (days[matches] > moments).any():
+                    return column
+        return None
 
     def _time(self, join: Join, side: pd.DataFrame) -> Column | None:
         if join.time and join.time.lower() in ("none", "false"):

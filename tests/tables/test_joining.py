@@ -60,6 +60,13 @@ def test_an_as_of_join_takes_the_latest_earlier_row():
     np.testing.assert_array_equal(frame["o.amount"], [30, np.nan, np.nan])
 
 
+def test_a_lookup_hides_rows_that_came_to_be_after_the_cutoff():
+    cards = pd.DataFrame({"k": [1, 2], "issued": ["2024-01-05", "2024-06-01"], "level": [3, 4]})
+    for stated, levels in (({}, [3, np.nan]), ({"time": "none"}, [3, 4])):
+        frame = joined([{"data": "c.csv", "keys": "k"} | stated], {"c": cards}, as_of="day")[0].frame
+        np.testing.assert_array_equal(frame["c.level"][:2], levels)
+
+
 def test_a_dated_table_without_a_cutoff_stops_until_told():
     join = {"data": "o.csv", "keys": "k", "kind": "aggregate"}
     with pytest.raises(InputError, match="--as-of"):
