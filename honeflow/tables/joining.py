@@ -18,7 +18,6 @@ from .identifiers import is_named_as_id
 from .loading import Table
 from .settings import DataSettings, Join
 
-
 _BIRTH = re.compile(r"(?i)issued|created|opened|placed|joined|registered|sign(ed)?.?up|start|valid.?from|^date$")
 
 

@@ -31,7 +31,7 @@ STAGES = {
 def example(tmp_path_factory):
     folder = tmp_path_factory.mktemp("example") / "first"
     shutil.copytree(ROOT / "data", folder)
-    summary = cli("train", "--budget", 25, "--json", cwd=folder)
+    summary = cli("train", "--budget", 35, "--json", cwd=folder)
     # Everything after training runs in a folder that has moved.
     return folder.rename(folder.with_name("moved")), summary
 

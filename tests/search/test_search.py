@@ -125,6 +125,36 @@ def test_tuning_is_kept_only_where_it_gains():
     assert tuned([1])[1].recipe.learner.params["k"] == 3
 
 
+def verdicts(frame, learners, **force):
+    plain_steps = QUICK["force"] | {"train": learners} | force
+    entries = ledger(*searched(problem_of(frame, force=plain_steps, folds=4)))
+    return {entry.technique: entry for entry in entries if entry.stage in ("train", "ensemble", "decide")}
+
+
+def test_learners_are_combined_only_where_they_err_differently():
+    mixed = plain().assign(y=lambda f: f["a"] + f["b"] + 2 * (f["c"] * f["d"] > 0) + NOISE)
+    straight = plain().assign(y=lambda f: f["a"] + f["b"] + NOISE / 10)
+    needed, unneeded = (verdicts(frame, ["ridge", "tree"]) for frame in (mixed, straight))
+    assert "kept" in {needed[code].verdict for code in ("blend", "soft_vote", "stacking")}
+    assert {unneeded[code].verdict for code in ("blend", "soft_vote", "stacking")} <= {"no_gain", "inconclusive"}
+
+
+def test_a_learner_is_kept_only_where_it_suits_the_data():
+    def tree(y):
+        forbid = {"train": [t.code for t in techniques("train") if t.code not in ("tree", "ridge", "dummy")]}
+        force = {stage: codes for stage, codes in QUICK["force"].items() if stage != "train"}
+        entries = ledger(*searched(problem_of(plain().assign(y=y), force=force, forbid=forbid, folds=4)))
+        return next(entry.verdict for entry in entries if entry.technique == "tree")
+
+    assert tree(lambda f: (f["a"].abs() > 1) + NOISE) == "kept"
+    assert tree(lambda f: f["a"] + f["b"] + NOISE / 10) == "no_gain"
+
+
+def test_calibration_is_kept_only_where_probabilities_are_off():
+    assert verdicts(customers(2000), {"logistic": {"alpha": 3000}})["calibrate"].verdict == "kept"
+    assert verdicts(customers(2000), "logistic")["calibrate"].verdict in ("no_gain", "inconclusive")
+
+
 def test_the_ledger_has_every_technique_and_no_gain_that_was_not_measured():
     entries = ledger(*searched(problem_of(customers(), folds=3), 4))
     assert {(t.stage, t.code) for t in techniques() if t.stage != "merge"} <= {(e.stage, e.technique) for e in entries}

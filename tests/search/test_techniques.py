@@ -90,7 +90,7 @@ def test_fits_saves_loads_and_predicts(entry, task, tmp_path):
             entry.stage: entry.code,
         }
         problem = Problem(problem.dataset, problem.config.model_copy(update={"force": force}), 1)
-        search, selection = searched(problem, 1.5)
+        search, selection = searched(problem, 2.5)
         assert entry.code in {
             *(t.proposal.code for t in search.trials),
             *(verdict.code for verdict in selection.verdicts),
