@@ -1,6 +1,5 @@
 """Predictions for a source of any size, a part at a time, with the model's joins run on current side tables."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -45,12 +44,10 @@ class Batch:
     rows: int = 0
     _notes: dict[object, Finding] = field(default_factory=dict)
     _unread: dict[str, Unread] = field(default_factory=dict)
-    _counts: Counter[str] = field(default_factory=Counter)
 
     @property
     def findings(self) -> list[Finding]:
-        unread = [problem._replace(rows=self._counts[name]).finding for name, problem in self._unread.items()]
-        return [*unread, *self._notes.values()]
+        return [*(problem.finding for problem in self._unread.values()), *self._notes.values()]
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         model = self.model
@@ -69,8 +66,8 @@ class Batch:
     def _note(self, matches: list[Finding], problems: list[Unread]) -> None:
         self._notes |= {finding.columns: finding for finding in matches if finding.weight}
         for problem in problems:
-            self._unread.setdefault(problem.column.name, problem)
-            self._counts[problem.column.name] += problem.rows
+            earlier = self._unread.get(problem.column.name, problem._replace(rows=0))
+            self._unread[problem.column.name] = earlier._replace(rows=earlier.rows + problem.rows)
 
     def _echo(self, written: pd.DataFrame, main: Table) -> pd.DataFrame:
         require_columns(self.columns or (), written.columns, main.name)

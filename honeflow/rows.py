@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from .splits import Layout
+from .tables.dates import as_days
 
 BLANK = -1
 """The code of a blank or unseen category. As an index it selects the last row of a lookup table."""
@@ -162,7 +163,7 @@ class Vocabulary:
                 codes = [self._codes[name].get(label, BLANK) for label in values.categories.tolist()]
                 columns[name] = np.array([*codes, BLANK], dtype=np.int32)[values.codes]
             elif series.dtype.kind == "M":
-                columns[name] = (np.asarray(values) - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+                columns[name] = as_days(np.asarray(values))
                 dates.append(name)
             elif series.dtype.kind == "f":
                 columns[name] = np.asarray(values)

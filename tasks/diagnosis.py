@@ -32,7 +32,7 @@ from honeflow.workers import OutOfTimeError
 
 from .job import Job
 from .progress import announce
-from .records import run_folder, stored_table
+from .records import ROW_TABLES, run_folder, stored_table
 from .stage import stage
 
 _CLOSING = 2.5
@@ -179,7 +179,7 @@ def publish(job: Job, summary: Summary, found: Diagnosis) -> Diagnosed:
     findings = weightiest_first([*found.findings, *earlier])
     report = write_report(folder, summary, found, findings)
     job.tracker.log({"version": summary.version, "data_digest": job.data_digest})
-    job.tracker.attach(folder, leave_out=("out_of_fold.parquet", "test_rows.parquet"))
+    job.tracker.attach(folder, leave_out=ROW_TABLES)
     kinds = found.table("error_kinds") if "error_kinds" in fresh else None
     return Diagnosed(
         name=summary.name,

@@ -8,7 +8,7 @@ import pandas as pd
 from honeflow.diagnosis.evidence import Evidence
 from honeflow.diagnosis.overview import overview
 from honeflow.findings import Finding, weightiest_first
-from honeflow.home import home
+from honeflow.home import home, project
 from honeflow.problem import Problem
 from honeflow.report.page import write_report
 from honeflow.search.selection import Selection
@@ -21,6 +21,9 @@ from .job import Job
 from .progress import announce
 from .searching import out_of_fold
 from .stage import stage
+
+ROW_TABLES = ("out_of_fold.parquet", "test_rows.parquet")
+"""Large, and uploaded once, by `keep_results`."""
 
 
 def run_folder(name: str, run_id: str) -> Path:
@@ -68,7 +71,7 @@ def record(job: Job, problem: Problem, selection: Selection, summary: Summary) -
     for name in ("ledger.parquet", "ledger.csv"):
         write(folder / name, [ledger])
     _log(job, summary)
-    job.tracker.attach(folder, leave_out=("out_of_fold.parquet", "test_rows.parquet"))
+    job.tracker.attach(folder, leave_out=ROW_TABLES)
     return summary
 
 
@@ -94,5 +97,5 @@ def _log(job: Job, summary: Summary) -> None:
     )
     job.tracker.tag("mlflow.note.content", note)
     gains = {f"gain.{e.stage}.{e.technique}": e.gain for e in summary.ledger if e.verdict in ("kept", "forced")}
-    settings = config.relative_to(home().parent).model_dump(mode="json", exclude_defaults=True)
+    settings = config.relative_to(project()).model_dump(mode="json", exclude_defaults=True)
     job.tracker.log(settings | {"budget": config.budget, "seed": config.seed} | described, figures | gains)

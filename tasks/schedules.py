@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from honeflow.documents import validated
 from honeflow.errors import InputError
 from honeflow.home import atomically, home, project
+from honeflow.tables.settings import portable
 
 
 class Schedule(BaseModel, frozen=True):
@@ -65,7 +66,9 @@ def add(name: str, cron: str, timezone: str, budget: float | None, predict: Path
         raise InputError("--predict and --out go together.")
     if out:
         check_destination(out)
-    places = {key: path and _portable(path) for key, path in (("predict", predict), ("out", out))}
+    places = {
+        key: path and portable(str(path.resolve()), project()) for key, path in (("predict", predict), ("out", out))
+    }
     values = {"name": name, "cron": cron, "timezone": timezone, "budget": budget, "since": datetime.now(UTC)}
     schedule = validated(Schedule, values | places, "the options")
     try:
@@ -80,11 +83,6 @@ def add(name: str, cron: str, timezone: str, budget: float | None, predict: Path
     registry.mark_in_use(name, "scheduled")
     with _editing() as schedules:
         schedules[name] = schedule
-
-
-def _portable(path: Path) -> str:
-    path = path.resolve()
-    return str(path.relative_to(project()) if path.is_relative_to(project()) else path)
 
 
 def remove(name: str) -> None:

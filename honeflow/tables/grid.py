@@ -45,7 +45,7 @@ def _is_all_words(row: Row) -> bool:
 
 def _is_units(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row holds short words where the rows below it hold numbers, and nothing that they hold."""
-    if len(below) < 3 or any(map(_is_number, _filled(row))):
+    if len(below) < 3 or not _is_all_words(row):
         return False
     cells = [(cell.strip(), [other[i].strip() for other in below if i < len(other)]) for i, cell in enumerate(row)]
     cells = [(cell, column) for cell, column in cells if cell.lower() not in NO_VALUE]
@@ -81,11 +81,8 @@ def frames(name: str, rows: Iterator[Row], header: bool | None) -> Iterator[pd.D
         raise InputError(f"{name} is empty.")
     check_width(name, max(map(len, top)))
     if header is False:
-        start, heading = (
-            0,
-            [str(i) for i in range(max(max(i for i, c in enumerate(r) if c.strip()) for r in top if _filled(r)) + 1)],
-        )
-        names = heading
+        width = 1 + max(i for row in top for i, cell in enumerate(row) if cell.strip())
+        start, heading, names = 0, [], [str(i) for i in range(width)]
     else:
         start = _header_row(top) + 1
         heading, names = top[start - 1], _names(name, top[start - 1], header)
@@ -94,7 +91,7 @@ def frames(name: str, rows: Iterator[Row], header: bool | None) -> Iterator[pd.D
     # A nameless column counts if it holds something, as the index of a saved data frame does.
     used = [i for i, text in enumerate(names) if text or any(i < len(row) and row[i].strip() for row in top[start:])]
     columns = {names[i] or f"Unnamed: {i}": i for i in used}
-    body = _records(name, chain(top[start:], rows), heading if header is not False else [], used[-1] + 1, start)
+    body = _records(name, chain(top[start:], rows), heading, used[-1] + 1, start)
     size = max(CELLS_AT_A_TIME // len(names), 100)
     while True:
         batch = list(islice(body, size))

@@ -24,6 +24,10 @@ class Table(NamedTuple):
     files: int = 1
 
 
+def _digest(tables: Sequence[Table]) -> str:
+    return hashlib.sha256("".join(table.digest for table in tables).encode()).hexdigest()
+
+
 @dataclass(frozen=True)
 class Tables:
     main: Table
@@ -35,7 +39,7 @@ class Tables:
     @property
     def digest(self) -> str:
         tables = [self.main, *self.sides.values(), *filter(None, [self.corrections])]
-        return hashlib.sha256("".join(table.digest for table in tables).encode()).hexdigest()[:16]
+        return _digest(tables)[:16]
 
 
 def load(settings: DataSettings) -> Tables:
@@ -132,7 +136,7 @@ def _stacked(tables: list[Table]) -> Table:
             raise DifferentColumnsError(
                 f'{first.name} and {table.name} cannot be stacked, since only one has "{odd[0]}". {way}'
             )
-    digest = hashlib.sha256("".join(table.digest for table in tables).encode()).hexdigest()
+    digest = _digest(tables)
     name = f"{first.name} (and {len(tables) - 1} more)"
     return Table(pd.concat(frames, ignore_index=True), name, digest, first.decimal, len(tables))
 

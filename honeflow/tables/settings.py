@@ -30,6 +30,13 @@ def is_url(location: str) -> bool:
     return "://" in location
 
 
+def portable(path: str, base: Path) -> str:
+    """Relative to `base` if it lies within it, so that the two can move together."""
+    with suppress(ValueError):
+        return Path(path).resolve().relative_to(base).as_posix()
+    return path
+
+
 def masked(text: str) -> str:
     """Without the password of any URL in it. A reference to the environment, `${NAME}`, is no secret."""
     text = re.sub(r"(://[^:/@\s]*:)(?!\$\{\w+\}@).*@", rf"\1{MASK}@", text)
@@ -65,12 +72,7 @@ class Source(Settings):
         return self._moved(lambda path: str(base / Path(path).expanduser()))
 
     def relative_to(self, base: Path) -> Self:
-        def relative(path: str) -> str:
-            with suppress(ValueError):
-                return Path(path).resolve().relative_to(base).as_posix()
-            return path
-
-        return self._moved(relative)
+        return self._moved(lambda path: portable(path, base))
 
     def _moved(self, move: Callable[[str], str]) -> Self:
         def moved(value: Any) -> Any:
