@@ -4,6 +4,7 @@ import gc
 import io
 import logging
 import os
+import shutil
 import signal
 import sys
 
@@ -74,6 +75,8 @@ def _run() -> int:
         from honeflow.tables.settings import masked
 
         cause = masked(str(error).strip().partition("\n")[0])
+        if home_path().exists() and shutil.disk_usage(home_path()).free < 2**20:
+            cause = f"the disk is full at {home_path()}. Free some space, as `honeflow clean` does."
         print(
             f"Error: {service} failed: {cause}\nFinished fits are kept, and the same command resumes from them.",
             file=sys.stderr,

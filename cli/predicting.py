@@ -68,7 +68,7 @@ def evaluate(
     from ..tasks import registry
     from . import terminal
 
-    model, number, _ = registry.load(name, version)
+    model, number, _ = registry.load_to_run(name, version)
     source = source_for(model, [data], sheet=sheet, query=query, header=header, decimal=decimal)
     result = evaluating.evaluate(model.reading_dates(date_order), number, source, _pairs(table), as_of)
     if json:

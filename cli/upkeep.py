@@ -1,5 +1,6 @@
 """`honeflow diagnose`, `retrain` and `schedule`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -35,14 +36,26 @@ def diagnose(
     terminal.show_places(Report=found.report, Errors=found.errors, Labels=found.label_suspects)
 
 
-def retrain(name: Name, data: Files = None, budget: Budget = None, dask: Dask = None, json: Json = False) -> None:
+RetrainBudget = Annotated[
+    float | None, Option(metavar="SECONDS", help="Wall time of a retrain.  [default: the model's own]")
+]
+
+
+def retrain(
+    name: Name,
+    data: Files = None,
+    budget: RetrainBudget = None,
+    as_of: Annotated[str | None, Option(metavar="DATE", help="In place of the date that it was trained with.")] = None,
+    dask: Dask = None,
+    json: Json = False,
+) -> None:
     """Challenge the champion on today's data."""
     from . import terminal
 
     with running_a_flow(local_workers=not dask):
         from ..flows.retraining import retrain as flow
 
-        result = flow(name, data or None, budget, dask=dask, started=process_start())
+        result = flow(name, data or None, budget, dask=dask, started=process_start(), as_of=as_of)
     if json:
         return terminal.print_json(result)
     style = "bold green" if result.decision == "promoted" else "bold"
@@ -57,7 +70,7 @@ def schedule(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="Without one, the saved schedules are served.")] = None,
     cron: Annotated[str | None, Option(metavar="EXPR", help='When to retrain, such as "0 2 * * *".')] = None,
     timezone: Annotated[str, Option(metavar="ZONE", help="Such as Europe/Paris.")] = "UTC",
-    budget: Budget = None,
+    budget: RetrainBudget = None,
     predict: Annotated[Path | None, Option(metavar="FILE", help="Rows to score after each retrain.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Where their predictions go.")] = None,
     port: Annotated[int, Option(metavar="N", help="Of the Prefect server.  [default: 4200, or any free one]")] = 0,
@@ -72,6 +85,8 @@ def schedule(
         return print("\n".join(lines) or "Nothing is scheduled.")
     if (remove or cron) and not name:
         raise InputError('Name the model, as in: honeflow schedule churn --cron "0 2 * * *"')
+    if not cron and (budget or predict or out or timezone != "UTC"):
+        raise InputError("--budget, --predict, --out and --timezone belong to a schedule. Give --cron with them.")
     if name and remove:
         schedules.remove(name)
         return print(f"Removed the schedule of {name}.")
@@ -81,6 +96,9 @@ def schedule(
         raise InputError(
             f'Nothing is scheduled. Say when, as in: honeflow schedule {name or "NAME"} --cron "0 2 * * *"'
         )
+    if os.environ["PREFECT_LOGGING_LEVEL"] == "CRITICAL":
+        # Other commands speak for themselves. Here Prefect's log is what tells of drift and of a retrain that failed.
+        os.environ["PREFECT_LOGGING_LEVEL"] = "WARNING"
     from ..flows.scheduling import serve_schedules
 
     serve_schedules(port, lambda line: print(line, flush=True))

@@ -5,7 +5,7 @@ from honeflow.diagnosis.overview import overview
 
 from ..tasks import registry
 from ..tasks.data import load, merge
-from ..tasks.diagnosis import Diagnosed, fit_and_rely, learn, publish, reopen, tally, vary
+from ..tasks.diagnosis import Diagnosed, learn, publish, rely, reopen, tally, vary
 from ..tasks.job import open_job
 from ..tasks.records import stored_summary
 from .hosted import hosted
@@ -24,9 +24,9 @@ def diagnose(
     `annotated` is the error sample with its category column filled in.
     """
     kinds = tally(annotated)
-    model, _, run_id = registry.load(name, version)
+    model, _, run_id = registry.load_to_run(name, version)
     summary = stored_summary(run_id)
     with open_job(load_config(model.config, budget=budget), "diagnose", started=started) as job:
-        case = reopen(job, model, summary, merge(job, load(job)))
-        found = kinds + fit_and_rely(job, case) + overview(case.evidence, summary) + learn(job, case) + vary(job, case)
+        study = reopen(job, model, summary, merge(job, load(job)))
+        found = kinds + rely(study) + overview(study.evidence, summary) + learn(study) + vary(study)
         return publish(job, summary, found)

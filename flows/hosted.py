@@ -28,7 +28,7 @@ class HostedFlow(Flow[P, T]):
         if FlowRunContext.get():
             return super().__call__(*args, **kwargs)
         with prefect_server():
-            close_abandoned_runs()
+            crash_abandoned_runs()
             with tags(_OWNER + this_process()):
                 return super().__call__(*args, **kwargs)
 
@@ -60,7 +60,7 @@ def hosted(work: Callable[P, T]) -> HostedFlow[P, T]:
     return HostedFlow(work, name=f"honeflow-{work.__name__}", validate_parameters=False, persist_result=False)
 
 
-def close_abandoned_runs() -> None:
+def crash_abandoned_runs() -> None:
     """Mark as crashed the runs whose process on this machine was killed."""
     unfinished = {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
     with get_client(sync_client=True) as client:

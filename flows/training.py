@@ -8,7 +8,7 @@ from honeflow.config import load_config
 from honeflow.summary import Summary
 
 from ..tasks.data import audit, load, look_forward, merge, split
-from ..tasks.finishing import evaluate, refit, register, summarise
+from ..tasks.finishing import crown, evaluate, refit, register, summarise
 from ..tasks.job import open_job
 from ..tasks.records import keep_results, record
 from ..tasks.searching import blend, run_search, timetable
@@ -42,4 +42,4 @@ def train(
         summary = summarise(job, problem, search, selection, evaluate(job, problem, search, selection), found)
         keep_results(job, problem, selection, summary)
         summary = register(job, refit(job, problem, search, selection), summary, promote)
-        return record(job, problem, selection, summary)
+        return crown(job, record(job, problem, selection, summary))

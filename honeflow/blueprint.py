@@ -67,10 +67,9 @@ class Blueprint(Stored):
         members = []
         for member, recipe in zip(self.members, self.recipes, strict=True):
             code, params = recipe.learner.code, recipe.learner.params
-            free = {name: value for name, value in params.items() if name not in ("rounds", "stop")} | fixed.get(
-                code, {}
-            )
-            members.append(Member(weight=member.weight, recipe=recipe.plus(Choice("train", code, free)).plain()))
+            free = {name: value for name, value in params.items() if name not in ("rounds", "stop", "copies")}
+            learner = Choice("train", code, free | fixed.get(code, {}))
+            members.append(Member(weight=member.weight, recipe=recipe.plus(learner).plain()))
         return self.model_copy(update={"members": members, "decision": None})
 
     def to_yaml(self) -> str:
@@ -96,8 +95,7 @@ class Ensemble:
     def predict(self, rows: Rows) -> np.ndarray:
         """Calibrated probabilities, or one column for a regression."""
         if len(rows) > _CHUNK:
-            chunks = np.array_split(np.arange(len(rows)), -(-len(rows) // _CHUNK))
-            return np.vstack([self.predict(rows.take(chunk)) for chunk in chunks])
+            return np.vstack([self.predict(part) for part in rows.parts(_CHUNK)])
         rows, shared = rows.unlabelled(), {}
         return self.blueprint.combine(
             [np.mean([pipeline.predict(rows, shared) for pipeline in member], axis=0) for member in self.pipelines]

@@ -36,19 +36,15 @@ class Config(SearchSettings, DataSettings):
 
 def import_paths(written: dict[str, Any]) -> list[str]:
     """The user's own classes and scorers that a configuration names."""
+    stages = [value for key in ("force", "candidates") if isinstance(value := written.get(key), dict)]
+    named = _codes([*(choices for by_stage in stages for choices in by_stage.values()), written.get("metric")])
+    return [path for path in (*named, *_codes(written.get("trusted"))) if is_import_path(path)]
 
-    def codes(choices: Any) -> list[str]:
-        return (
-            [code for item in choices for code in codes(item)]
-            if isinstance(choices, list)
-            else [*choices]
-            if isinstance(choices, dict)
-            else [str(choices)]
-        )
 
-    stages = [*(written.get("force") or {}).values(), *(written.get("candidates") or {}).values()]
-    named = [*codes(stages), written.get("metric") or "", *(written.get("trusted") or ())]
-    return [path for path in named if is_import_path(path)]
+def _codes(choices: Any) -> list[str]:
+    if isinstance(choices, list | tuple):
+        return [code for item in choices for code in _codes(item)]
+    return [str(code) for code in (choices if isinstance(choices, dict) else [choices])]
 
 
 def _as_name(text: str) -> str:
@@ -66,7 +62,9 @@ def load_config(file: "Config | str | Path | None" = None, **overrides: Any) -> 
         path = Path(file).absolute()
         needed = {key: overrides[key] for key in ("data", "target") if key in overrides}
         base = validated(Config, needed | read_yaml(path), path.name).anchored(path.parent)
+    values = {key: getattr(base, key) for key in base.model_fields_set}
     # The file's paths are absolute by now, so anchoring again moves only those of the overrides.
-    return validated(
-        Config, {key: getattr(base, key) for key in base.model_fields_set} | overrides, "the options"
-    ).anchored(Path.cwd())
+    config = validated(Config, values | overrides, "the options").anchored(Path.cwd())
+    # Dropping one more column must not bring back a leak that the file drops.
+    drop = [*config.drop, *(name for name in base.drop if name not in (*config.drop, *config.keep))]
+    return config.model_copy(update={"drop": tuple(drop)}) if "drop" in overrides else config

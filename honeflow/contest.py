@@ -5,21 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .blueprint import Blueprint
 from .config import Config
 from .drift import Shift
 from .errors import InputError
 from .evaluating import Encounter
+from .findings import Finding
 from .metrics import Metric
 from .model import Model
 from .rows import Rows
 from .scoring import Estimate, Judge, Score, signal
+from .search.search import Search
+from .search.selection import Selection, follow, select
 from .splits import blocks, holdout
 from .summary import Summary
+from .tables.cells import aligned, key_hashes
 from .tables.dataset import Dataset
 from .tables.target import UNKNOWN
 from .wording import number
 
-LEAST_ROWS = 30
+LEAST_HELD = 30
 _TOLERANCE = 0.05
 """The share of the loss by which fresher rows may seem worse by chance, and still be promoted."""
 
@@ -39,6 +44,19 @@ def pinned(config: Config, champion: Model, columns: list[str]) -> Config:
     return config.model_copy(update={**update, "types": kinds | config.types})
 
 
+def carried_over(champion: Model, config: Config) -> list[Finding]:
+    """The champion's settings that held for its own data only."""
+    findings = []
+    if champion.joins.fixed and config.as_of == champion.config.as_of:
+        message = f"The joins still see only what was known on {config.as_of}."
+        findings.append(Finding(code="as_of", message=message, remedy="For a later export: --as-of DATE", weight=0.3))
+    for key in ("corrections", "test"):
+        if getattr(champion.config, key) and not getattr(config, key):
+            message = f"`{key}` belongs to the earlier data, and is not used with the new."
+            findings.append(Finding(code="setting_dropped", message=message, weight=0.05))
+    return findings
+
+
 def inspect_delivery(met: Encounter, past: Summary) -> list[Shift]:
     """How far the new rows have drifted; or an error, if this is no data to learn from."""
     model, name = met.model, met.name
@@ -49,9 +67,10 @@ def inspect_delivery(met: Encounter, past: Summary) -> list[Shift]:
             "run `honeflow train`."
         )
     new = np.flatnonzero(~met.seen)
-    shifts = met.shifts(new if len(new) >= LEAST_ROWS else np.arange(len(y)))
+    new = new if len(new) >= LEAST_HELD else np.arange(len(y))
+    shifts = met.shifts(new)
     for shift in shifts:
-        if shift.blank_now > 0.95 and shift.blank_before < 0.5:
+        if shift.blank_now > 0.95 and shift.blank_before < 0.5 and not _has_new_levels(met, shift.column, new):
             raise BrokenDeliveryError(
                 f'"{shift.column}" is blank in {shift.blank_now:.0%} of the new rows, '
                 f"against {shift.blank_before:.0%} in training."
@@ -66,6 +85,13 @@ def inspect_delivery(met: Encounter, past: Summary) -> list[Shift]:
     return shifts
 
 
+def _has_new_levels(met: Encounter, name: str, rows: np.ndarray) -> bool:
+    """The champion reads a level that it never saw, such as this month's campaign, as a blank."""
+    if met.model.schema.kinds[name] != "category":
+        return False
+    return bool(key_hashes(aligned(met.raw, [name])[name].iloc[rows]).astype(bool).mean() > 0.05)
+
+
 def _is_scrambled(y: np.ndarray, predicted: np.ndarray, past: Summary) -> bool:
     """Whether labels look like chance on so many rows that a model as good as the champion would plainly fit them."""
     expected, found = past.signal * len(y) ** 0.5, signal(y, predicted) * len(y) ** 0.5
@@ -76,7 +102,7 @@ def judging_rows(dataset: Dataset, seen: np.ndarray, seed: int) -> np.ndarray:
     """Rows that the champion has not seen and the challenger will not: half of the new ones, the latest if dated."""
     layout, new = dataset.layout, ~seen[dataset.source_rows]
     if layout.times is not None:
-        new &= layout.times >= layout.times[~new].max(initial=-np.inf)
+        new &= layout.times >= _seen_until(layout.times[~new], layout.times[new].max(initial=-np.inf))
     elif layout.groups is not None:
         new &= ~np.isin(layout.groups, layout.groups[~new])
     rows = np.flatnonzero(new)
@@ -88,14 +114,39 @@ def judging_rows(dataset: Dataset, seen: np.ndarray, seed: int) -> np.ndarray:
     return rows[holdout(layout.take(rows), wanted / len(rows), seed).held]
 
 
+def _seen_until(seen: np.ndarray, newest: float) -> float:
+    """A few rows that are dated after even the newest are slips, and would else stall every retrain."""
+    later = seen > newest
+    return float((seen[~later] if later.sum() < 0.01 * len(seen) else seen).max(initial=-np.inf))
+
+
+def before(rows: Rows, test: Rows) -> Rows:
+    """The rows that a challenger may learn from: those that end a whole gap before the ones that judge it."""
+    times, held = rows.layout.times, test.layout.times
+    if times is None or held is None or not rows.layout.gap:
+        return rows
+    return rows.take(np.flatnonzero(times < held.min() - rows.layout.gap))
+
+
+def contenders(search: Search, own: Blueprint) -> list[tuple[Selection, bool]]:
+    """In turn, each with whether its recipe is new. That gets a turn only if it beats the champion's on the folds."""
+    searched = select(search)
+    if not set(own.recipes) <= {trial.recipe for trial in search.trials}:
+        return [(searched, True)]
+    renewed = follow(search, own)
+    if search.judge.gain(renewed.score, searched.score).low > 0:
+        return [(searched, True), (renewed, False)]
+    return [(renewed, False)]
+
+
 def too_few(dataset: Dataset, held: np.ndarray) -> str | None:
-    if len(held) < LEAST_ROWS:
+    if len(held) < LEAST_HELD:
         return (
-            f"Only {len(held)} rows are new to the champion and can be held out, and a comparison needs {LEAST_ROWS}."
+            f"Only {len(held)} rows are new to the champion and can be held out, and a comparison needs {LEAST_HELD}."
         )
     if dataset.target.labels and (np.bincount(dataset.y[held]) >= 3).sum() < 2:
         return f"The {len(held)} new rows have too few of a second class for a comparison."
-    if len(held) > len(dataset.y) - LEAST_ROWS:
+    if len(held) > len(dataset.y) - LEAST_HELD:
         return "All rows are of one moment, so none is left to train on."
     return None
 
@@ -115,11 +166,8 @@ class Bout:
 
     @classmethod
     def of(cls, met: Encounter, dataset: Dataset, test: Rows, metric: Metric) -> "Bout":
-        predicted, old, new = (
-            met.scores(dataset.source_rows[dataset.sealed]),
-            met.model.target.labels,
-            dataset.target.labels,
-        )
+        predicted = met.scores(dataset.source_rows[dataset.sealed])
+        old, new = met.model.target.labels, dataset.target.labels
         labels = met.model.ensemble.decision.rule.labels(predicted)
         if old != new:
             # Classes may have come or gone since.

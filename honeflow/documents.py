@@ -16,7 +16,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         content = yaml.safe_load(path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path.name} is not valid YAML: {error}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path.name} must hold settings as `key: value` lines.")
@@ -41,11 +41,9 @@ def _explain(problem: Any, model: type[BaseModel], origin: str) -> str:
     return f"{origin}: {where + ': ' if where else ''}{problem['msg'].removeprefix('Value error, ')}"
 
 
-def _keys(annotation: Any) -> list[str]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return [
-            key
-            for name, field in annotation.model_fields.items()
-            for key in (field.alias or name, *_keys(field.annotation))
-        ]
-    return [key for argument in get_args(annotation) for key in _keys(argument)]
+def _keys(annotation: Any, within: tuple[type, ...] = ()) -> list[str]:
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        return [key for argument in get_args(annotation) for key in _keys(argument, within)]
+    fields = {} if annotation in within else annotation.model_fields
+    inner = [key for field in fields.values() for key in _keys(field.annotation, (*within, annotation))]
+    return [*(field.alias or name for name, field in fields.items()), *inner]

@@ -16,7 +16,7 @@ PREDICTIONS = "(predictions)"
 _SAMPLE = 20_000
 
 
-def _measure(values: pd.Series) -> np.ndarray:
+def measure(values: pd.Series) -> np.ndarray:
     """Numbers as they are, dates in days, and texts by their length."""
     if values.dtype.kind in "fM":
         return as_days(values.to_numpy())
@@ -36,14 +36,14 @@ class Spread(BaseModel, frozen=True):
         if isinstance(values.dtype, pd.CategoricalDtype):
             bare = cls(rows=len(values), levels=values.value_counts().index[:15].tolist())
         else:
-            known = (measured := _measure(values))[~np.isnan(measured)]
+            known = (measured := measure(values))[~np.isnan(measured)]
             edges = np.quantile(known, np.arange(1, 10) / 10, method="lower").tolist() if len(known) else []
             bare = cls(rows=len(values), edges=edges)
         return bare.model_copy(update={"shares": bare.shares_of(values).round(5).tolist()})
 
     def shares_of(self, values: pd.Series) -> np.ndarray:
         if self.levels is None:
-            measured, size = _measure(values), len(self.edges) + 2
+            measured, size = measure(values), len(self.edges) + 2
             places = np.where(np.isnan(measured), size - 1, np.searchsorted(self.edges, measured))
         else:
             size, found = len(self.levels) + 2, pd.Index(self.levels).get_indexer(values.cat.categories)

@@ -1,6 +1,7 @@
 """The same search as scikit-learn estimators, for a notebook: no Prefect, no MLflow, no files."""
 
 import time
+import warnings
 from contextlib import closing
 from typing import Any, Self
 
@@ -27,7 +28,7 @@ from .processes import Processes
 from .search.ledger import leaderboard, ledger
 from .search.loop import explore
 from .search.refit import refit
-from .search.search import Brief, Search
+from .search.search import Search
 from .search.selection import select
 from .search.timetable import OVERTIME, Timetable, refits_for
 from .tables.dataset import build_dataset
@@ -48,13 +49,11 @@ class _Hone(BaseEstimator):
         settings: dict[str, Any] | None = None,
     ) -> None:
         """`settings` takes any key of the configuration that needs no file, such as `force`, `time` or `group`."""
-        self.budget, self.metric, self.random_state, self.n_jobs, self.settings = (
-            budget,
-            metric,
-            random_state,
-            n_jobs,
-            settings,
-        )
+        self.budget = budget
+        self.metric = metric
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.settings = settings
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -80,6 +79,9 @@ class _Hone(BaseEstimator):
         )
         dataset = build_dataset(merge(Tables(Table(frame, "X")), config), config, with_test=False)
         self.findings_ = audit(dataset, config).findings
+        for leak in (finding for finding in self.findings_ if finding.blocking):
+            # scikit-learn's own checks fit such tables, so an estimator cannot refuse them as `train` does.
+            warnings.warn(f"{leak.message} Leave it out unless it is known at prediction.", stacklevel=3)
         cores = usable_cores() if self.n_jobs in (None, -1) else self.n_jobs or 1
         # Worker processes take seconds to start.
         with closing(Processes(cores) if cores > 1 and config.budget >= 10 else Workers()) as workers:
@@ -98,7 +100,7 @@ class _Hone(BaseEstimator):
             began + seconds,
             refits_for(rows, config.budget, problem.cores),
         )
-        search = Search(Brief(rows, problem.splits, metric, config, config.seed), timetable)
+        search = Search(problem.brief(), timetable)
         explore(search, Lab(rows, problem.splits, workers, config.seed, metric.name))
         selection = select(search)
         ensemble = refit(selection, Lab(rows, [], workers, config.seed, metric.name), timetable)
@@ -124,7 +126,9 @@ class HoneClassifier(ClassifierMixin, _Hone):
         places, settings = {str(label): str(i) for i, label in enumerate(self.classes_)}, self.settings or {}
         task: dict[str, Any] = {"task": "multiclass"}
         if len(places) == 2:
-            task = {"task": "binary", "positive": places.get(str(settings.get("positive")), "1")}
+            if (positive := str(settings.get("positive", self.classes_[1]))) not in places:
+                raise ValueError(f'y has no label "{positive}". It has: {", ".join(places)}.')
+            task = {"task": "binary", "positive": places[positive]}
         if costs := settings.get("costs"):
             task["costs"] = {
                 places.get(str(a), a): {places.get(str(b), b): cost for b, cost in row.items()}

@@ -12,6 +12,7 @@ from cachetools import LRUCache
 from pydantic import BaseModel
 
 from .fitting import FittedStep, Fold, Pipeline, fit_learner, fit_step, restore
+from .memory import LARGE, release_memory
 from .recipe import Choice, Recipe
 from .rows import Rows
 from .splits import Split
@@ -93,12 +94,15 @@ class Lab:
         self.rows, self.splits, self.workers, self.seed, self.metric = rows, splits, workers, seed, metric
         folds = [Fold(rows.take(train), rows.take(held)) for train, held in splits] or [Fold(rows, None)]
         self._start = Prepared((), folds, [[] for _ in folds], [], [Census.of("split", "", folds[-1].train)])
-        self._memory: LRUCache[Chain, Prepared] = LRUCache(max(3e8, 1.5 * self._start.nbytes), lambda kept: kept.nbytes)
+        self._memory: LRUCache[Chain, Prepared] = LRUCache(2.5e8, lambda kept: kept.nbytes)
         self._guard = threading.Lock()
         self._making: dict[Chain, threading.Lock] = defaultdict(threading.Lock)
 
     def run(self, order: Order) -> Outcome:
-        return self.learn(self.prepare(order.recipe.chain, order.deadline), order)
+        outcome = self.learn(self.prepare(order.recipe.chain, order.deadline), order)
+        if self.rows.nbytes > LARGE:
+            release_memory()
+        return outcome
 
     def prepare(self, chain: Chain, deadline: float = math.inf) -> Prepared:
         if not chain:

@@ -10,25 +10,33 @@ from .explaining import explain
 from .findings import Finding
 from .model import Model
 from .tables import numerals, sources
-from .tables.cells import require_columns
-from .tables.loading import Table, load_sides
-from .tables.merging import rejoin
-from .tables.schema import Unread
+from .tables.cells import aligned, require_columns
+from .tables.loading import Table, load_sides, with_source
+from .tables.merging import Rejoiner
+from .tables.schema import Unread, refuse_unread
 from .tables.settings import Source
 
 
 def source_for(model: Model, data: Sequence[str], **reading: object) -> Source:
-    """How to read new rows. They may come with any separator or encoding, but a header is a habit of the source."""
+    """How to read new rows: as they show it themselves, and else by the habits of the training source."""
+    habits = model.config.model_dump(include={"header", "query", "encoding", "separator"})
     given = {key: value for key, value in reading.items() if value is not None}
-    return validated(
-        Source, {"data": data, "header": model.config.header, "query": model.config.query} | given, "the options"
-    )
+    return validated(Source, {"data": data} | habits | given, "the options")
 
 
 def named(frame: pd.DataFrame, model: Model) -> pd.DataFrame:
     """Columns without a header are numbered, and new rows that lack the target skip its number."""
-    inputs = [column.name for column in model.schema.columns if column.name not in model.joins.columns]
+    added = {*model.joins.columns, model.config.source_column}
+    inputs = [column.name for column in model.schema.columns if column.name not in added]
     return frame.set_axis(inputs, axis=1) if model.config.header is False and frame.shape[1] == len(inputs) else frame
+
+
+def _summed(earlier: dict[str, Unread], problems: list[Unread]) -> dict[str, Unread]:
+    summed = dict(earlier)
+    for problem in problems:
+        first = earlier.get(problem.column.name, problem._replace(rows=0))
+        summed[problem.column.name] = first._replace(rows=first.rows + problem.rows)
+    return summed
 
 
 @dataclass
@@ -44,32 +52,52 @@ class Batch:
     rows: int = 0
     _notes: dict[object, Finding] = field(default_factory=dict)
     _unread: dict[str, Unread] = field(default_factory=dict)
+    _first: pd.DataFrame | None = None
 
     @property
     def findings(self) -> list[Finding]:
         return [*(problem.finding for problem in self._unread.values()), *self._notes.values()]
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        model = self.model
-        sides = load_sides(model.config.joins, self.tables, may_be_empty=True)
+        config = self.model.config
+        sides = load_sides(config.joins, self.tables, may_be_empty=True)
+        rejoin = Rejoiner(sides, config, self.model.joins, self.as_of)
         for location in sources.locations(self.source):
-            for part in sources.parts(location, self.source, model.schema.decimal):
-                main = Table(named(part.frame, model), sources.title(location))
-                joined, matches = rejoin(main, sides, model.config, model.joins, self.as_of)
-                parsed, problems = model.schema.parse(joined, main.name)
-                self._note(matches, problems)
-                scores = model.scores(parsed)
-                answers = model.answers(scores) | (explain(model, parsed, scores) if self.explained else {})
-                self.rows += len(parsed)
-                yield self._beside(self._echo(named(part.written, model), main), answers)
+            yield from self._of_file(location, rejoin)
 
-    def _note(self, matches: list[Finding], problems: list[Unread]) -> None:
-        self._notes |= {finding.columns: finding for finding in matches if finding.weight}
-        for problem in problems:
-            earlier = self._unread.get(problem.column.name, problem._replace(rows=0))
-            self._unread[problem.column.name] = earlier._replace(rows=earlier.rows + problem.rows)
+    def _of_file(self, location: str, rejoin: Rejoiner) -> Iterator[pd.DataFrame]:
+        model, rows, unread = self.model, 0, {}
+        for part in sources.parts(location, self.source, model.schema.decimal):
+            main = Table(named(part.frame, model), sources.title(location))
+            joined, matches = rejoin(with_source(main, model.config.source_column))
+            parsed, problems = model.schema.read(joined, main.name)
+            self._notes |= {finding.columns: finding for finding in matches if finding.weight}
+            self._unread, unread = _summed(self._unread, problems), _summed(unread, problems)
+            self.rows, rows = self.rows + len(parsed), rows + len(parsed)
+            refuse_unread(unread.values(), rows, main.name)
+            scores = model.scores(parsed)
+            answers = model.answers(scores) | (explain(model, parsed, scores) if self.explained else {})
+            yield self._beside(self._as_first(self._echo(named(part.written, model), main), main), answers)
+
+    def _as_first(self, echo: pd.DataFrame, main: Table) -> pd.DataFrame:
+        """The output has one header, so every part takes the columns of the first, and their types."""
+        if self._first is None:
+            self._first = echo.iloc[:0].copy()
+            return echo
+        echo = aligned(echo, self._first.columns)
+        for name in echo.columns.difference(self._first.columns):
+            message = f'"{name}" of {main.name} is not copied to the output, since the first rows have no such column.'
+            self._notes[name] = Finding(code="not_copied", columns=(name,), message=message, weight=0.05)
+        echo = echo.reindex(columns=self._first.columns)
+        for name, dtype in self._first.dtypes.items() if self.typed else ():
+            if echo[name].dtype != dtype and dtype.kind in "iu":
+                echo[name] = pd.to_numeric(echo[name], errors="coerce", dtype_backend="numpy_nullable")
+            elif echo[name].dtype != dtype and dtype.kind == "f":
+                echo[name] = numerals.numbers(aligned(main.frame, [str(name)]).get(name, echo[name]))[0]
+        return echo
 
     def _echo(self, written: pd.DataFrame, main: Table) -> pd.DataFrame:
+        written = aligned(written, self.columns or ())
         require_columns(self.columns or (), written.columns, main.name)
         echo = written if self.columns is None else written[list(self.columns)]
         numeric = [

@@ -1,5 +1,6 @@
 """A dataset as the search takes it: the rows to learn from, their folds, the metric, and the sealed rows apart."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,9 +9,12 @@ import numpy as np
 from .config import Config
 from .errors import InputError, did_you_mean
 from .metrics import Metric, find_metric
+from .recipe import Recipe
 from .rows import Roles, Rows, Vocabulary
 from .search.folds import plan_folds
+from .search.search import Brief
 from .splits import Split
+from .tables.columns import Levels
 from .tables.dataset import Dataset
 
 
@@ -19,15 +23,12 @@ def cost_matrix(costs: dict[str, dict[str, float]] | None, labels: list[str]) ->
         return None
     if not labels:
         raise InputError("`costs` is for classification, and this target is a number.")
-    # YAML turns the labels yes and no into booleans.
-    spellings = {"yes": "true", "no": "false", "on": "true", "off": "false"}
-    places = {spellings.get(label.lower(), label.lower()): i for i, label in enumerate(labels)}
+    levels = Levels(labels)
 
     def place(label: str) -> int:
-        key = spellings.get(label.lower(), label.lower())
-        if key not in places:
+        if (found := levels.find(label)) < 0:
             raise InputError(f'`costs` names "{label}", which is not a label. {did_you_mean(label, labels)}')
-        return labels.index(label) if label in labels else places[key]
+        return found
 
     matrix = 1 - np.eye(len(labels))
     for truth, row in costs.items():
@@ -57,6 +58,10 @@ class Problem:
     def rows(self) -> Rows:
         """The rows that the search may see."""
         return self.everything.take(np.flatnonzero(~self.dataset.sealed))
+
+    def brief(self, recipes: Sequence[Recipe] = (), explore: bool = True) -> Brief:
+        joins = self.dataset.joins.brought
+        return Brief(self.rows, self.splits, self.metric, self.config, self.config.seed, joins, recipes, explore)
 
     def unseal(self) -> Rows:
         return self.everything.take(np.flatnonzero(self.dataset.sealed))

@@ -18,6 +18,8 @@ import psutil
 from joblib.externals.loky.backend import get_context
 from threadpoolctl import threadpool_limits
 
+from . import channel
+from .memory import LARGE, release_memory
 from .workers import GRACE, OutOfTimeError, Queued, allowed, usable_cores
 
 
@@ -38,12 +40,18 @@ def _work(pipe: Connection, parent: int, threads: int) -> None:
     with suppress(EOFError, ConnectionError):
         pipe.send(None)
         while True:
-            job, call, seconds = pipe.recv()
-            try:
-                pipe.send((job(*call, seconds=seconds, threads=threads), None))
-            except Exception as error:
-                pipe.send((None, error))
-            del call
+            if _answer(pipe, threads) > LARGE:
+                release_memory()
+
+
+def _answer(pipe: Connection, threads: int) -> int:
+    """Run one job; returns the bytes that it came with."""
+    (job, call, seconds), shared = channel.receive(pipe)
+    try:
+        channel.send(pipe, (job(*call, seconds=seconds, threads=threads), None), shared)
+    except Exception as error:
+        channel.send(pipe, (None, error), shared)
+    return sum(array.nbytes for array in shared)
 
 
 class _Process:
@@ -89,13 +97,13 @@ class Processes(Queued):
             process.await_start()
             limit, seconds = min(deadline + GRACE, time.monotonic() + 3 * seconds + 5), allowed(seconds, deadline)
             healthy = False
-            process.pipe.send((job, call, seconds))
+            shared = channel.send(process.pipe, (job, call, seconds))
             while not process.pipe.poll(0.1):
                 if self._closed.is_set() or time.monotonic() > limit:
                     raise OutOfTimeError
                 if process.memory() > self._memory:
                     raise MemoryError(f"it took more than its {self._memory / 2**30:.1f} GB of memory")
-            result, error = process.pipe.recv()
+            (result, error), _ = channel.receive(process.pipe, shared)
             healthy = True
         except (EOFError, ConnectionError):
             healthy = False

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from .catalogue import check_parameters, check_stage, find
 from .errors import InputError
-from .technique import PREPARATION, STAGES, TABLE, Technique
+from .technique import PREPARATION, STAGES, TABLE, Size, Technique
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,11 @@ class Recipe:
     @property
     def wrapper(self) -> Choice | None:
         return next((choice for choice in self.choices if choice.stage == "ensemble"), None)
+
+    def sized(self, size: Size) -> Size:
+        """What it trains on, of a table of that size."""
+        limits = (choice.params["size"] for choice in self.chain if (choice.stage, choice.code) == ("merge", "sample"))
+        return size.at(min([size.rows, *limits]))
 
     def has(self, stage: str, code: str) -> bool:
         return any((choice.stage, choice.code) == (stage, code) for choice in self.choices)

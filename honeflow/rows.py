@@ -90,7 +90,7 @@ class Rows:
             return np.eye(self.n_classes)[self.y]
         return self.y.astype(float)[:, None]
 
-    def take(self, index: np.ndarray) -> Self:
+    def take(self, index: np.ndarray | slice) -> Self:
         def taken(values: Any) -> Any:
             return None if values is None else values[index]
 
@@ -104,6 +104,10 @@ class Rows:
             labels=taken(self.labels),
             weight=taken(self.weight),
         )
+
+    def parts(self, most: int) -> list[Self]:
+        """In order, and as views of these rows."""
+        return [self.take(slice(start, start + most)) for start in range(0, len(self), most)]
 
     def sample(self, size: int, seed: int = 0) -> Self:
         if len(self) <= size:

@@ -18,7 +18,7 @@ from .drift import Profile
 from .errors import InputError
 from .fitting import Pipeline
 from .home import project as project_folder
-from .imports import imported, is_import_path
+from .imports import imported
 from .model import Model
 from .rows import Roles, Vocabulary
 from .steps import Step
@@ -126,9 +126,6 @@ def load(folder: Path, project: Path | None = None, trusted: Iterable[str] = ())
     # A project that moved has its tables with it. Another project, on a shared server, does not.
     configs = [manifest.config.anchored(base) for base in (project or Path.cwd(), Path(manifest.origin))]
     config = next(filter(_finds_tables, configs), configs[0])
-    metric = config.metric or ""
-    if is_import_path(metric) and metric not in trusted:
-        config = config.model_copy(update={"metric": None})
     vocabulary = Vocabulary(manifest.levels, Roles(config.time, config.group, config.keep))
     ensemble = Ensemble(manifest.blueprint, pipelines)
     return Model(
@@ -144,7 +141,10 @@ def _finds_tables(config: Config) -> bool:
 
 
 def _type_name(path: str) -> str:
-    kind = imported(path)
+    try:
+        kind = imported(path)
+    except InputError:  # A class that was tried once and then deleted must not lock away every other model.
+        return path
     return f"{kind.__module__}.{kind.__name__}" if isinstance(kind, type) else path
 
 

@@ -27,9 +27,9 @@ class Layout:
     gap: float = 0.0
     """How long before the held rows the training rows end, in the unit of `times`."""
 
-    def take(self, index: np.ndarray) -> Self:
+    def take(self, index: np.ndarray | slice) -> Self:
         arrays = {f.name: value[index] for f in fields(self) if isinstance(value := getattr(self, f.name), np.ndarray)}
-        return replace(self, size=len(index), **arrays)
+        return replace(self, size=len(range(self.size)[index] if isinstance(index, slice) else index), **arrays)
 
     @property
     def scheme(self) -> str:

@@ -105,7 +105,14 @@ class Affine(Step):
     scale: np.ndarray | float = 1.0
     bound: float = np.inf
 
+    @property
+    def _only_fills(self) -> bool:
+        return self.bound == np.inf and not np.any(self.centre) and bool(np.all(self.scale == 1))
+
     def transform(self, rows: Rows) -> Rows:
+        if self.fill is not None and self._only_fills:
+            columns = ((name, rows.columns[name], fill) for name, fill in zip(self.names, self.fill, strict=True))
+            return rows.with_numbers({n: np.where(b, fill, x) for n, x, fill in columns if (b := np.isnan(x)).any()})
         matrix = rows.matrix(self.names)
         if self.fill is not None:
             np.copyto(matrix, self.fill, where=np.isnan(matrix))
@@ -216,3 +223,8 @@ def seen_counts(rows: Rows, name: str) -> np.ndarray:
 
 def distinct(values: np.ndarray) -> int:
     return len(pd.unique(values[:: max(1, len(values) // 50_000)]))
+
+
+def varies(values: np.ndarray, least: int) -> bool:
+    """Whether there are more than `least` distinct values, which the first rows mostly show."""
+    return distinct(values[:200]) > least or distinct(values) > least

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from .audit.checks import Audit
 from .lab import Census
 from .scoring import Estimate
-from .search.ledger import Entry, Milestone, Standing
+from .search.ledger import Entry, Milestone, Placing
 
 
 class Scored(BaseModel):
@@ -37,7 +37,7 @@ class Summary(Audit):
     """How strongly its out-of-fold predictions go with the truth; a retrain expects as much of new labels."""
     ledger: list[Entry]
     path: list[Milestone]
-    leaderboard: list[Standing]
+    leaderboard: list[Placing]
     stages: list[Census]
     """The training rows of one fold after each step of the heaviest member."""
     agreement: list[list[float]]

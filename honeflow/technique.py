@@ -32,6 +32,9 @@ class Size(NamedTuple):
     def cells(self) -> int:
         return self.rows * self.columns
 
+    def at(self, rows: int) -> "Size":
+        return self._replace(rows=rows, characters=self.characters * rows // self.rows)
+
 
 class Trained(NamedTuple):
     """Steps, with training rows that a replay would not give: cross-fitted, filtered or resampled ones."""

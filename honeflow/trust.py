@@ -1,12 +1,14 @@
 """The users' own classes that a saved model may hold: those that the loading user's configuration has named."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from .config import import_paths
 from .documents import read_yaml
+from .errors import InputError
 from .home import atomically, home, home_path
 
 
@@ -23,5 +25,7 @@ def vouch_for(paths: list[str]) -> None:
 
 
 def trusted_here() -> list[str]:
-    file = Path("honeflow.yaml")
-    return [*(import_paths(read_yaml(file)) if file.exists() else ()), *_vouched_for()]
+    """A configuration that is missing or half edited vouches for nothing, and stops no prediction."""
+    with suppress(InputError):
+        return [*import_paths(read_yaml(Path("honeflow.yaml"))), *_vouched_for()]
+    return _vouched_for()

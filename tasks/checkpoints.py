@@ -4,6 +4,8 @@ import hashlib
 import inspect
 import pickle
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from honeflow import rows as library
+from honeflow.errors import HoneflowError
 from honeflow.home import atomically, home
 from honeflow.imports import imported, is_import_path
 from honeflow.recipe import Choice
@@ -68,8 +71,22 @@ class Checkpoints:
         self._claim.release()
 
     def _path(self, stage: str, name: str) -> Path:
-        (self.folder / stage).mkdir(parents=True, exist_ok=True)
         return self.folder / stage / re.sub(r"[^\w.-]", "_", name)
+
+    @contextmanager
+    def _writing(self, stage: str, name: str) -> Iterator[Path]:
+        """A full disk stops the run. Taken for a technique's failure, it would leave a worse model in its place."""
+        path = self._path(stage, name)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomically(path) as draft:
+                yield draft
+        except OSError as error:
+            raise HoneflowError(
+                f"Cannot write a checkpoint in {self.folder}: {error.strerror or error}. "
+                "Finished fits are kept, and the same command resumes from them."
+            ) from None
+        self._written.add(path)
 
     def read(self, stage: str, name: str) -> Any:
         """What was stored, or None if it is absent or damaged. A fresh run reads only what it wrote itself."""
@@ -82,13 +99,12 @@ class Checkpoints:
             return None
 
     def write(self, stage: str, name: str, fitted: Any) -> None:
-        with atomically(path := self._path(stage, f"{name}.pickle")) as draft, draft.open("wb") as file:
+        with self._writing(stage, f"{name}.pickle") as draft, draft.open("wb") as file:
             pickle.dump(fitted, file, protocol=5)
-        self._written.add(path)
 
     def show(self, stage: str, name: str, table: pd.DataFrame) -> None:
         head = table.head(SHOWN_ROWS)
         mixed = {column: "string" for column, dtype in head.dtypes.items() if dtype == np.dtype(object)}
         content = pa.Table.from_pandas(head.astype(mixed), preserve_index=False, nthreads=1)
-        with atomically(self._path(stage, f"{name}.parquet")) as draft:
+        with self._writing(stage, f"{name}.parquet") as draft:
             pq.write_table(content, draft, use_dictionary=False, write_statistics=False)

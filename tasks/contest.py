@@ -9,9 +9,9 @@ from prefect import get_run_logger
 from pydantic import BaseModel
 
 from honeflow import contest
-from honeflow.blueprint import Blueprint
+from honeflow.blueprint import Blueprint, Ensemble
 from honeflow.drift import Shift
-from honeflow.errors import InputError
+from honeflow.errors import HoneflowError, InputError
 from honeflow.evaluating import Encounter
 from honeflow.findings import Finding
 from honeflow.home import home
@@ -19,7 +19,7 @@ from honeflow.model import Model
 from honeflow.problem import Problem
 from honeflow.search import refit as final
 from honeflow.search.search import Search
-from honeflow.search.selection import Selection, follow, select
+from honeflow.search.selection import Selection
 from honeflow.summary import Summary
 from honeflow.tables.dataset import Dataset, build_dataset
 from honeflow.tables.merging import Merged
@@ -30,7 +30,7 @@ from .job import Job
 from .progress import announce
 from .stage import stage
 
-_TRIED = "honeflow.tried"
+_TRIED, _TRIED_BUDGET = "honeflow.tried", "honeflow.tried_budget"
 
 
 class Retrained(BaseModel):
@@ -64,8 +64,10 @@ def _attempt(job: Job) -> str:
 
 
 def is_unchanged(job: Job, past: Summary) -> bool:
-    """Whether the champion was trained on this data, or this data has had its chance since the last new version."""
-    return job.data_digest == past.data_digest or registry.require(past.name).tags.get(_TRIED) == _attempt(job)
+    """Whether this data made the champion, made a version that was rolled back, or has had as good a chance."""
+    tags = registry.require(past.name).tags
+    tried = tags.get(_TRIED) == _attempt(job) and job.config.budget <= float(tags.get(_TRIED_BUDGET, "inf"))
+    return tried or job.data_digest in (past.data_digest, *registry.rejected_data(past.name))
 
 
 class Delivery(NamedTuple):
@@ -89,31 +91,39 @@ class Challenge(NamedTuple):
     selection: Selection
     test: Test
     ruling: contest.Ruling
+    ensemble: Ensemble
 
 
 @stage("challenge")
 def challenge(job: Job, problem: Problem, search: Search, met: Encounter, past: Summary, own: Blueprint) -> Challenge:
-    """A new recipe gets its turn only if it beats the champion's own on the folds."""
     announce("challenge")
-    test, searched = problem.unseal(), select(search)
-    renewed = follow(search, own) if set(own.recipes) <= {trial.recipe for trial in search.trials} else None
-    contenders = [searched] * (renewed is None or search.judge.gain(renewed.score, searched.score).low > 0) + [renewed]
-    bout, lab = (
-        contest.Bout.of(met, problem.dataset, test, problem.metric),
-        job.lab(problem.rows, [], problem.metric.name),
-    )
-    results = []
-    for selection in filter(None, contenders):
+    test, results = problem.unseal(), []
+    bout = contest.Bout.of(met, problem.dataset, test, problem.metric)
+    lab = job.lab(contest.before(problem.rows, test), [], problem.metric.name)
+    contenders = contest.contenders(search, own)
+    for selection, is_new in contenders:
         ensemble = final.refit(selection, lab, search.timetable)
         predicted = ensemble.predict(test)
-        ruling = bout.rule(predicted, ensemble.decision.rule.labels(predicted), selection is searched, past)
-        results.append(Challenge(selection, Test(test, predicted), ruling))
+        ruling = bout.rule(predicted, ensemble.decision.rule.labels(predicted), is_new, past)
+        if not ruling.promoted and all(is_new for _, is_new in contenders):
+            ruling = ruling._replace(reason=f"{ruling.reason} The champion's own recipe needs a larger --budget.")
+        results.append(Challenge(selection, Test(test, predicted), ruling, ensemble))
         if ruling.promoted:
             break
-    job.tracker.log(
-        metrics={f"gain{end}": value for end, value in zip(("", "_low", "_high"), results[-1].ruling.gain, strict=True)}
-    )
+    job.tracker.log(metrics=dict(zip(("gain", "gain_low", "gain_high"), results[-1].ruling.gain, strict=True)))
     return results[-1]
+
+
+@contextmanager
+def noting_failure(job: Job) -> Iterator[None]:
+    """Nobody watches a scheduled retrain, so its failure goes into the model's history."""
+    try:
+        yield
+    except HoneflowError as error:
+        job.tracker.tag(history.DECISION, "failed")
+        job.tracker.tag(history.REASON, str(error)[:1000])
+        job.tracker.flush()
+        raise
 
 
 def conclude(
@@ -124,7 +134,9 @@ def conclude(
     job.tracker.tag(history.REASON, reason)
     job.tracker.log({"decision": decision, "data_digest": job.data_digest})
     registry.mark_in_use(name, "retrained")
-    registry.tag(name, _TRIED, _attempt(job))
+    if decision != "unchanged":
+        registry.tag(name, _TRIED, _attempt(job))
+        registry.tag(name, _TRIED_BUDGET, str(job.config.budget))
     for finding in findings:
         if finding.code == "drift":
             get_run_logger().warning("%s", finding.message)

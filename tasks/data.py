@@ -7,12 +7,14 @@ from honeflow.audit import checks
 from honeflow.diagnosis.forward import forward_score
 from honeflow.errors import InputError
 from honeflow.findings import Finding
+from honeflow.memory import release_memory
 from honeflow.problem import Problem
 from honeflow.search.portfolio import openers
 from honeflow.search.rules import Rules
 from honeflow.search.settings import SearchSettings
 from honeflow.tables import loading, merging
 from honeflow.tables.dataset import Dataset, build_dataset
+from honeflow.wording import counted
 
 from .checkpoints import SHOWN_ROWS
 from .job import Job
@@ -24,6 +26,7 @@ from .stage import stage
 def load(job: Job) -> loading.Tables:
     announce("load")
     tables = loading.load(job.config)
+    release_memory()
     job.data_digest = tables.digest
     job.checkpoints.show("load", "main", tables.main.frame)
     return tables
@@ -46,6 +49,7 @@ def split(job: Job, merged: merging.Merged) -> Problem:
 def pose(job: Job, dataset: Dataset) -> Problem:
     problem = Problem(dataset, job.config, job.cores)
     job.suit(problem)
+    release_memory()
     fold = np.full(len(dataset.y), -1)
     fold[problem.held] = problem.folds
     columns = {"row": dataset.source_rows, "sealed": dataset.sealed, "fold": fold}
@@ -64,7 +68,7 @@ def audit(problem: Problem) -> checks.Audit:
     task = f'binary, positive class "{labels[1]}"' if len(labels) == 2 else dataset.target.task
     rows, columns = dataset.frame.shape
     announce("data", f"{rows:,} rows, {columns:,} columns; {task}; by {problem.metric.name}", done=True)
-    folds = f"{len(problem.splits)} fold{'s' * (len(problem.splits) > 1)}"
+    folds = counted(len(problem.splits), "fold")
     announce("split", f"{dataset.sealed.sum():,} rows sealed; {folds}, {dataset.layout.scheme}", done=True)
     for finding in findings:
         if finding.code == "join":

@@ -1,4 +1,4 @@
-"""The stages after the blend: evaluate, refit and register."""
+"""The stages after the blend: evaluate, refit, register and promote."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from honeflow.audit.checks import Audit
+from honeflow.blueprint import Ensemble
 from honeflow.drift import Shift, drift_findings
 from honeflow.findings import Finding, weightiest_first
 from honeflow.model import Model
@@ -94,15 +95,15 @@ def _haste(job: Job, search: Search) -> list[Finding]:
     ]
 
 
-def refit(job: Job, problem: Problem, search: Search, selection: Selection) -> Model:
+def refit(job: Job, problem: Problem, search: Search, selection: Selection, judged: Ensemble | None = None) -> Model:
     announce("refit")
     lab = job.lab(problem.everything, [], problem.metric.name)
-    return Model.of(problem, final.refit(selection, lab, search.timetable), selection.predicted)
+    return Model.of(problem, final.refit(selection, lab, search.timetable, judged), selection.predicted)
 
 
 @stage("register")
 def register(job: Job, model: Model, summary: Summary, promote: bool | None) -> Summary:
-    """Make the model a new version. Unless told, it becomes the champion only if the model is not yet in use."""
+    """Make the model a new version. Unless told, it is to be the champion only if the model is not yet in use."""
     announce("register")
     name, blueprint = summary.name, model.ensemble.blueprint
     Path(summary.recipe).write_text(blueprint.to_yaml(), encoding="utf-8")
@@ -115,10 +116,24 @@ def register(job: Job, model: Model, summary: Summary, promote: bool | None) -> 
     job.tracker.flush()
     vouch_for([*job.config.import_paths, *blueprint.import_paths])
     number = registry.register(model, job.tracker, tags | {"command": job.command, "data_digest": summary.data_digest})
-    replaced = (
-        registry.promote(name, number) if (not registry.is_in_use(name) if promote is None else promote) else None
-    )
+    current = registry.champion(name)
+    wins = not registry.is_in_use(name) if promote is None else promote
+    standing = {"champion": number, "replaced": current} if wins else {"champion": current}
     refitted = all(member.refit for member in blueprint.members)
-    return summary.model_copy(
-        update={"refitted": refitted, "version": number, "champion": registry.champion(name), "replaced": replaced}
-    )
+    return summary.model_copy(update={"refitted": refitted, "version": number, **standing})
+
+
+@stage("promote")
+def crown(job: Job, summary: Summary, defending: int | None = None) -> Summary:
+    """Move the alias, last of all, so that a run that fails changes nothing that is in use.
+
+    With `defending`, only while that version is still the champion.
+    """
+    job.tracker.flush()
+    if summary.version is None or summary.champion != summary.version:
+        return summary
+    if defending is None:
+        return summary.model_copy(update={"replaced": registry.promote(summary.name, summary.version)})
+    if registry.succeed(summary.name, summary.version, defending):
+        return summary
+    return summary.model_copy(update={"champion": registry.champion(summary.name), "replaced": None})

@@ -6,7 +6,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from honeflow.diagnosis import errors, suspects
+from honeflow.errors import InputError
 from honeflow.home import home
+from honeflow.tables.loading import read
+from honeflow.tables.settings import Source
 
 _KEPT = {"checkpoints": 2, "runs": 10}
 """For each model, how many folders stay without being asked."""
@@ -38,9 +42,19 @@ def _remove(folder: Path) -> int:
 
 
 def _is_edited(folder: Path) -> bool:
-    """Whether the user has filled in one of a run's lists since it was written."""
-    lists = [path.stat().st_mtime for pattern in ("*.csv", "*.xlsx") for path in folder.glob(pattern)]
-    return bool(lists) and max(lists) - min(lists) > 10
+    """Whether the user has filled in one of a run's lists, or saved a file of their own beside them."""
+    lists = {errors.FILE: "category", suspects.FILE: "correction"}
+    files = [path for pattern in ("*.csv", "*.xls*", "*.ods") for path in folder.glob(pattern)]
+    return any(
+        path.name not in lists or _is_filled(path, lists[path.name]) for path in files if path.name != "ledger.csv"
+    )
+
+
+def _is_filled(path: Path, column: str) -> bool:
+    try:
+        return bool((read(Source(data=(str(path),)), habit=".", may_be_empty=True).frame[column] != "").any())
+    except (InputError, KeyError):
+        return True
 
 
 def tidy(name: str) -> None:

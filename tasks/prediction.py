@@ -1,14 +1,16 @@
 """From a registered model and a source of rows to a file of predictions."""
 
+import glob
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from honeflow.config import Config
 from honeflow.errors import InputError
 from honeflow.findings import Finding
 from honeflow.predicting import Batch, source_for
-from honeflow.tables import sources, writing
+from honeflow.tables import writing
 from honeflow.tables.loading import every_join
 
 from . import registry
@@ -20,6 +22,13 @@ class Predicted(BaseModel):
     rows: int
     out: str
     findings: list[Finding]
+
+
+def _is_input(out: Path, named: Sequence[str], config: Config) -> bool:
+    sides = (location for join in every_join(config.joins) for location in join.data)
+    patterns = filter(None, [*named, *config.data, *sides, config.test, config.corrections])
+    files = (file for pattern in patterns for file in (pattern, *glob.glob(pattern, recursive=True)))  # noqa: PTH207
+    return out.resolve() in {Path(file).resolve() for file in files}
 
 
 def predict_to_file(
@@ -37,14 +46,7 @@ def predict_to_file(
     writing.check_destination(out)
     model, number, _ = registry.load(name, version)
     source = source_for(model, [data], **reading or {})
-    config = model.config
-    inputs = [
-        *sources.locations(source),
-        *(tables or {}).values(),
-        *config.data,
-        *(p for j in every_join(config.joins) for p in j.data),
-    ]
-    if out.resolve() in {Path(location).resolve() for location in inputs}:
+    if _is_input(out, [*source.data, *(tables or {}).values()], model.config):
         raise InputError(f"{out} is one of the inputs, and writing there would replace it. Choose another --out.")
     batch = Batch(
         model.reading_dates(date_order),

@@ -27,12 +27,13 @@ ROW_TABLES = ("out_of_fold.parquet", "test_rows.parquet")
 
 
 def run_folder(name: str, run_id: str) -> Path:
-    return home("runs", name, run_id[:12])
+    return home("runs", name) / run_id[:12]
 
 
 def keep_results(job: Job, problem: Problem, selection: Selection, summary: Summary) -> None:
     """What `retrain` and `diagnose` need later. It is stored before the model is, so that no version lacks it."""
     folder, data = run_folder(summary.name, summary.run_id), problem.dataset
+    folder.mkdir(exist_ok=True)
     out_of_fold(problem, selection).to_parquet(folder / "out_of_fold.parquet")
     pd.DataFrame({"row": data.source_rows[data.sealed]}).to_parquet(folder / "test_rows.parquet")
     (folder / "summary.json").write_text(summary.model_dump_json(indent=1), encoding="utf-8")

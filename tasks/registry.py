@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 CHAMPION = "champion"
 _IN_USE = "honeflow.in_use"
+_REJECTED = "honeflow.rejected"
 _HISTORY = "honeflow.champions"
 
 
@@ -86,6 +87,18 @@ def load(name: str, number: int | None = None) -> Loaded:
     return Loaded(model, int(entry.version), str(entry.run_id))
 
 
+def load_to_run(name: str, number: int | None = None) -> Loaded:
+    """For a command that would run the scorers and classes which the model's configuration names."""
+    loaded = load(name, number)
+    named = {*loaded.model.config.import_paths, *loaded.model.ensemble.blueprint.import_paths}
+    if unknown := sorted(named - {*trusted_here()}):
+        raise InputError(
+            f'"{name}" names code that this project has not vouched for: {", ".join(unknown)}. '
+            "If you trust it, list it under `trusted` in your honeflow.yaml."
+        )
+    return loaded
+
+
 def register(model: Model, tracker: Tracker, tags: Mapping[str, str]) -> int:
     """Log the model to the run and make it a new version, which is not yet the champion."""
     from mlflow.exceptions import MlflowException
@@ -126,6 +139,11 @@ def _history(name: str) -> list[int]:
     return json.loads(require(name).tags.get(_HISTORY, "[]"))
 
 
+def rejected_data(name: str) -> list[str]:
+    """The digests of the data that made the versions which were rolled back."""
+    return json.loads(require(name).tags.get(_REJECTED, "[]"))
+
+
 def _crown(name: str, number: int, history: list[int]) -> None:
     client = store.client()
     client.set_registered_model_alias(name, CHAMPION, str(number))
@@ -141,6 +159,14 @@ def promote(name: str, number: int) -> int | None:
     return before
 
 
+def succeed(name: str, number: int, expected: int | None) -> bool:
+    """Promote that version, unless the champion is no longer the expected one."""
+    with _turn(name):
+        if unchanged := champion(name) == expected:
+            promote(name, number)
+    return unchanged
+
+
 def rollback(name: str) -> tuple[int | None, int]:
     """Go back to the previous champion; returns the version left and the version restored."""
     with _turn(require(name).name):
@@ -150,5 +176,8 @@ def rollback(name: str) -> tuple[int | None, int]:
             raise InputError(
                 f'"{name}" has had no earlier champion. Choose one with `honeflow promote {name} VERSION`.'
             )
+        if before is not None:
+            rejected = [*rejected_data(name), resolve(name, before).tags.get("data_digest", "")]
+            tag(name, _REJECTED, json.dumps(rejected[-20:]))
         _crown(name, history[-1], history[:-1])
     return before, history[-1]

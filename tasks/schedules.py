@@ -67,7 +67,7 @@ def add(name: str, cron: str, timezone: str, budget: float | None, predict: Path
     if out:
         check_destination(out)
     places = {
-        key: path and portable(str(path.resolve()), project()) for key, path in (("predict", predict), ("out", out))
+        key: path and portable(str(path.absolute()), project()) for key, path in (("predict", predict), ("out", out))
     }
     values = {"name": name, "cron": cron, "timezone": timezone, "budget": budget, "since": datetime.now(UTC)}
     schedule = validated(Schedule, values | places, "the options")

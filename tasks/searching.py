@@ -10,10 +10,11 @@ from honeflow.blueprint import Blueprint
 from honeflow.problem import Problem
 from honeflow.recipe import Recipe
 from honeflow.search.loop import explore
-from honeflow.search.search import Brief, Search
+from honeflow.search.search import Search
 from honeflow.search.selection import Selection, follow, select
 from honeflow.search.timetable import Timetable, refits_for
 from honeflow.search.trials import Failure, Trial
+from honeflow.wording import counted
 
 from .job import Job
 from .progress import announce
@@ -49,17 +50,7 @@ def run_search(
     metric = problem.metric
     if not further:
         schedule.deadline = math.inf
-    brief = Brief(
-        problem.rows,
-        problem.splits,
-        metric,
-        job.config,
-        job.config.seed,
-        problem.dataset.joins.brought,
-        recipes,
-        further,
-    )
-    search = Search(brief, schedule)
+    search = Search(problem.brief(recipes, further), schedule)
 
     def progress() -> str:
         best = search.candidates[:1] or search.trials
@@ -101,7 +92,7 @@ def blend(job: Job, problem: Problem, search: Search, prescribed: Blueprint | No
     selection = follow(search, prescribed) if prescribed else select(search)
     job.checkpoints.show("blend", "out_of_fold", out_of_fold(problem, selection))
     learners = ", ".join(dict.fromkeys(trial.recipe.learner.code for trial in selection.members))
-    announce("blend", f"{len(selection.members)} member{'s' * (len(selection.members) > 1)}: {learners}", done=True)
+    announce("blend", f"{counted(len(selection.members), 'member')}: {learners}", done=True)
     return selection
 
 

@@ -16,7 +16,7 @@ from honeflow.model import Model
 from honeflow.problem import Problem
 from honeflow.search.loop import explore
 from honeflow.search.refit import refit
-from honeflow.search.search import Brief, Search
+from honeflow.search.search import Search
 from honeflow.search.selection import select
 from honeflow.search.timetable import Timetable
 from honeflow.tables.dataset import build_dataset
@@ -65,7 +65,7 @@ def lab_of(problem, splits=None):
 
 def searched(problem, seconds=60.0, recipes=()):
     timetable = Timetable(problem.rows, problem.splits, len(problem.dataset.y), 1, seconds, time.monotonic() + seconds)
-    brief = Brief(problem.rows, problem.splits, problem.metric, problem.config, recipes=recipes, explore=not recipes)
+    brief = problem.brief(recipes, explore=not recipes)
     explore(search := Search(brief, timetable), lab_of(problem))
     return search, select(search)
 

@@ -39,7 +39,6 @@ def audit(dataset: Dataset, settings: DataSettings) -> Audit:
         *_duplicates(dataset, settings),
         *_imbalance(dataset),
         *_placeholders(sample, dataset.joins.brought.get("aggregate", [])),
-        *_later_dates(sample, dataset, settings),
         *(() if settings.time else _time_order(sample, settings.as_of)),
         *(() if settings.time or settings.group else _entities(sample, scores)),
     ]
@@ -142,20 +141,6 @@ def _placeholders(sample: Sample, computed: list[str]) -> Iterator[Finding]:
             remedy=f"For those where it is no true amount, set `placeholders: {{{pairs}}}`.",
             weight=0.02,
         )
-
-
-def _later_dates(sample: Sample, dataset: Dataset, settings: DataSettings) -> Iterator[Finding]:
-    dates, cutoff = sample.of_kind("date"), settings.cutoff or ""
-    for name in sorted(dates.keys() & dataset.joins.columns - {*settings.keep}) if cutoff in dates else ():
-        if (share := (dates[name] > dates[cutoff]).mean()) > 0.01:
-            yield Finding(
-                code="leak",
-                columns=(name,),
-                message=f'"{name}" is later than "{settings.cutoff}" in {share:.0%} of the rows, '
-                "so its table may hold the future.",
-                remedy="If it says when the row became known, set it as the join's `time`.",
-                weight=0.3,
-            )
 
 
 def _time_order(sample: Sample, as_of: str | None) -> Iterator[Finding]:

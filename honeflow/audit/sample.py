@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ..drift import measure
 from ..tables.dataset import Dataset
-from ..tables.dates import as_days
 
 _MOST_CELLS = 2_000_000
 
@@ -15,7 +15,7 @@ _MOST_CELLS = 2_000_000
 @dataclass(frozen=True)
 class Sample:
     columns: dict[str, np.ndarray]
-    """Numbers, dates and category codes, all as floats."""
+    """Numbers, dates, category codes and the lengths of texts, all as floats."""
     kinds: dict[str, str]
     y: np.ndarray
     is_regression: bool
@@ -30,11 +30,8 @@ class Sample:
             rows = rows[firsts]
         frame, kinds = dataset.frame.iloc[rows], dataset.schema.kinds
         columns = {
-            str(name): values.cat.codes.to_numpy(float)
-            if kinds[str(name)] == "category"
-            else as_days(values.to_numpy())
+            str(name): values.cat.codes.to_numpy(float) if kinds[str(name)] == "category" else measure(values)
             for name, values in frame.items()
-            if kinds[str(name)] != "text"
         }
         return cls(columns, dict(kinds), dataset.y[rows], not dataset.target.labels)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from ..findings import Finding
-from ..lab import Lab, Order
+from ..lab import Lab, Order, Outcome
 from ..recipe import Recipe
 from ..rows import Rows
 from ..scoring import Judge, Score
@@ -41,7 +41,11 @@ def thinned(layout: Layout, split: Split, share: float, seed: int) -> Split:
 
 
 def measure(lab: Lab, judge: Judge, order: Order) -> Point:
-    outcome, train = lab.run(order), lab.rows.take(lab.splits[-1].train).sample(3000)
+    return point_of(lab, judge, lab.run(order))
+
+
+def point_of(lab: Lab, judge: Judge, outcome: Outcome) -> Point:
+    train = lab.rows.take(lab.splits[-1].train).sample(3000)
     own = Judge(judge.metric, train.y, train.weight, np.zeros(len(train), dtype=int))
     training = own.loss(outcome.pipelines[-1].predict(train.unlabelled()))
     return Point(

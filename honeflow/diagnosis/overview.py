@@ -1,7 +1,12 @@
 """Everything that out-of-fold predictions give without a new fit."""
 
+import shlex
+from pathlib import Path
+
 from ..findings import Finding
+from ..home import project
 from ..summary import Summary
+from ..tables.settings import portable
 from . import errors
 from .curves import curves
 from .evidence import Diagnosis, Evidence
@@ -22,7 +27,8 @@ def overview(evidence: Evidence, summary: Summary) -> Diagnosis:
     )
     diagnosis = sum(parts, Diagnosis())
     if count := len(diagnosis.lists[errors.FILE]):
-        remedy = f"Fill in its category column, then run: honeflow diagnose {summary.name} --annotated {errors.FILE}"
+        file = shlex.quote(portable(str(Path(summary.recipe).with_name(errors.FILE)), project()))
+        remedy = f"Fill in its category column, then run: honeflow diagnose {summary.name} --annotated {file}"
         message = (
             f"{errors.FILE}, beside the report, holds {count} of the model's errors. "
             "Reading them is the quickest way to learn what it lacks."

@@ -7,6 +7,7 @@ from ..findings import Finding
 from .evidence import Diagnosis, Evidence, Exhibit
 
 FILE = "label_suspects.csv"
+_HOW = f"fill in its correction column, save it beside your configuration, and set `corrections: {FILE}`."
 
 
 def suspects(evidence: Evidence) -> Diagnosis:
@@ -22,7 +23,7 @@ def suspects(evidence: Evidence) -> Diagnosis:
     twin = np.isin(evidence.rows[order], conflicting(evidence.problem.dataset))
     listing = evidence.listing(order, {"doubt": doubt[order].round(4), "twin_disagrees": twin, "correction": ""})
     how = "the probability that the model gives to other labels" if evidence.classes else "the miss, in median misses"
-    caption = f"Doubt is {how}. All are in {FILE}: fill in its correction column and set `corrections: {FILE}`."
+    caption = f"Doubt is {how}. All are in {FILE}: {_HOW}"
     exhibit = Exhibit("label_suspects", "errors", "Labels that may be wrong", caption, listing.iloc[:10, :4])
     return Diagnosis([exhibit], _noise(evidence) if evidence.classes else [], {FILE: listing})
 
@@ -44,7 +45,7 @@ def _noise(evidence: Evidence) -> list[Finding]:
             columns=(evidence.problem.config.target,),
             message=f"About {floor:.1%} of the labels look wrong: "
             "that many disagree with the model even where it is surest.",
-            remedy=f"Go through {FILE}, fill in its correction column, and set `corrections: {FILE}`.",
+            remedy=f"Go through {FILE}, beside the report: {_HOW}",
             weight=min(0.45, 0.1 + float(floor / wrong.mean()) / 2),
         )
     ]

@@ -58,19 +58,21 @@ def catboost(rows: Rows, fit: Fit, rounds: int | None = None, learning_rate: flo
         y = part.y if part.n_classes else (part.y - mean) / deviation
         return cb.Pool(part.matrix(dtype=np.float32), y, weight=part.weight, thread_count=fit.threads)
 
-    watch = fit.watch if rounds is None else None
+    watch = fit.watched(rows) if rounds is None else None
     if watch and rows.n_classes:
         watch = watch.take(np.flatnonzero(np.isin(watch.y, classes)))
     regression = "Huber:delta=0.3" if fit.metric == "mae" else "RMSE"
+    loss = {0: regression, 2: "Logloss"}.get(rows.n_classes, "MultiClass")
     model = cb.CatBoost(
         {
-            "loss_function": {0: regression, 2: "Logloss"}.get(rows.n_classes, "MultiClass"),
+            # The clock's callback is handed the whole history of every loss, at each round.
+            "loss_function": f"{loss}{';' if ':' in loss else ':'}hints=skip_train~true",
             "iterations": rounds or (5000 if watch else 500),
             "learning_rate": learning_rate,
             "boosting_type": "Plain",
             "bootstrap_type": "No",
             "leaf_estimation_iterations": 1,
-            "border_count": 254 if len(rows) > 5000 else 64,
+            "border_count": 128 if len(rows) > 5000 else 64,
             "rsm": min(1.0, max(0.25, 10 / len(rows.columns))),
             **params,
             "random_seed": fit.seed,

@@ -28,6 +28,10 @@ class Fit:
     metric: str = ""
     started: float = field(default_factory=time.monotonic)
 
+    def watched(self, training: Rows) -> Rows | None:
+        """As many of the validation rows as are worth scoring after every round."""
+        return self.watch and self.watch.sample(max(15_000, len(training) // 4))
+
     @property
     def spent(self) -> float:
         """The share of the time that is gone."""
@@ -59,7 +63,9 @@ def training_loss(predicted: np.ndarray, rows: Rows) -> float:
 
 def dense(rows: Rows, dtype: type = np.float32) -> np.ndarray:
     """The matrix for a learner that reads neither blanks nor infinities."""
-    return np.ascontiguousarray(np.nan_to_num(rows.matrix(dtype=dtype), copy=False).clip(-1e30, 1e30))
+    matrix = np.ascontiguousarray(rows.matrix(dtype=dtype))
+    matrix[np.isnan(matrix)] = 0
+    return matrix.clip(-1e30, 1e30, out=matrix)
 
 
 def standardised(rows: Rows) -> tuple[np.ndarray, float, float]:

@@ -1,7 +1,7 @@
 """LightGBM."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import lightgbm as lgb
@@ -25,9 +25,15 @@ class LightGBM:
         return lgb.Booster(model_str=self.text)
 
     def predict(self, rows: Rows) -> np.ndarray:
-        matrix = rows.matrix(dtype=np.float32)
-        scores = self._booster.predict(matrix, raw_score=True, num_threads=1 if len(rows) < 100 else 0)
-        return link(np.asarray(scores) * self.deviation + self.mean, self.n_classes)
+        matrix, few = np.ascontiguousarray(rows.matrix(dtype=np.float32)), len(rows) < 100
+        rounds = self._booster.current_iteration() or 1
+        # A batch passes twice as fast through a few trees at a time, which stay in the processor's cache.
+        step = rounds if few else 1 + max(32, len(rows.columns)) // self._booster.num_model_per_iteration()
+        parts = (
+            np.asarray(self._booster.predict(matrix, start, step, raw_score=True, num_threads=int(few)))
+            for start in range(0, rounds, step)
+        )
+        return link(reduce(np.add, parts) * self.deviation + self.mean, self.n_classes)
 
 
 def _objective(rows: Rows, metric: str = "") -> dict[str, Any]:
@@ -71,6 +77,7 @@ def lightgbm(rows: Rows, fit: Fit, rounds: int | None = None, learning_rate: flo
         "cat_smooth": 20,
         "max_cat_to_onehot": 8,
         "lambda_l2": 1.0,
+        "bin_construct_sample_cnt": 200_000 if rows.categories else 50_000,
         **params,
         **_QUIET,
         "num_threads": fit.threads,
@@ -78,7 +85,7 @@ def lightgbm(rows: Rows, fit: Fit, rounds: int | None = None, learning_rate: flo
     }
     train = _dataset(rows, (rows.y - mean) / deviation, params=settings)
     booster = lgb.Booster(settings, train)
-    watch = fit.watch if rounds is None else None
+    watch = fit.watched(rows) if rounds is None else None
     if watch is not None:
         booster.add_valid(_dataset(watch, (watch.y - mean) / deviation, reference=train), "watch")
     best, kept = np.inf, 1

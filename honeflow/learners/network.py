@@ -4,14 +4,18 @@ It is written on NumPy because what makes one good on tables is missing from sci
 a cosine schedule that fits the time allowed, decoupled weight decay and averaged weights.
 """
 
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise, repeat
 
 import numpy as np
 
 from ..rows import Rows
 from ..technique import technique
 from .contract import Fit, Learned, dense, link, standardised, training_loss
+from .wrappers import Average
+
+_PART = 50_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Network:
 
     def predict(self, rows: Rows) -> np.ndarray:
         layers = _layers(self.parameters.astype(float), self.shapes)
-        chunks = np.array_split(_timeless(rows), 1 + len(rows) // 2048)
+        chunks = np.array_split(_timeless(rows), 1 + len(rows) // 512)
         scores = np.vstack([_forward(layers, _embed(chunk, self.ramps))[-1] for chunk in chunks])
         return link(scores * self.deviation + self.mean, self.n_classes)
 
@@ -56,8 +60,14 @@ def _ramps(matrix: np.ndarray, bins: int) -> np.ndarray:
 
 
 def _embed(matrix: np.ndarray, ramps: np.ndarray) -> np.ndarray:
-    pieces = ((matrix[:, ramps[0].astype(int)] - ramps[1]) * ramps[2]).clip(0, 1) - np.float32(0.5)
-    return np.hstack([matrix / np.sqrt(1 + np.square(matrix / 3)), pieces])
+    width = matrix.shape[1]
+    inputs = np.empty((len(matrix), width + ramps.shape[1]), dtype=np.float32)
+    # A few rows at a time, which stay in the processor's cache.
+    for start in range(0, len(matrix), 512):
+        some, out = matrix[start : start + 512], inputs[start : start + 512]
+        out[:, :width] = some / np.sqrt(1 + np.square(some / 3))
+        out[:, width:] = ((some.take(ramps[0].astype(int), axis=1) - ramps[1]) * ramps[2]).clip(0, 1) - np.float32(0.5)
+    return inputs
 
 
 def _forward(layers: Layers, batch: np.ndarray, masks: np.ndarray | None = None) -> list[np.ndarray]:
@@ -111,10 +121,80 @@ class _AdamW:
         self.parameters -= self._scratch
 
 
+class _Training:
+    """Takes the rows a part at a time, since a large table's ramps would not fit in memory, nor an epoch in time."""
+
+    def __init__(
+        self, network: Network, rows: Rows, matrix: np.ndarray, dropout: float, decay: float, seed: int
+    ) -> None:
+        self.network, self.rows, self.matrix, self.dropout = network, rows, matrix, dropout
+        self.random = np.random.default_rng(seed)
+        self.parts = -(-len(rows) // _PART)
+        self.size = int(np.clip(len(rows) // 40, 32, 256))
+        self.targets = standardised(rows)[0].astype(np.float32)
+        self.weight = np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.mean()
+        shapes = network.shapes
+        self.optimiser = _AdamW(np.zeros(sum((a + 1) * b for a, b in shapes), dtype=np.float32), decay)
+        self.layers = _layers(self.optimiser.parameters, shapes)
+        self.gradients = _layers(self.optimiser.gradient, shapes)
+        for weights, _ in self.layers:
+            weights[:] = self.random.normal(0, len(weights) ** -0.5, weights.shape)
+        self.layers[-1][0][:] *= 0.1
+        kept = self.random.random((self.size + 2048 + len(shapes), shapes[0][1])) >= dropout
+        self.masks = (kept / (1 - dropout)).astype(np.float32)
+
+    def _parts(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The inputs, targets and weights of one part after another, without end."""
+
+        def taken(index: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            weight = self.weight[index, None].astype(np.float32)
+            return _embed(self.matrix[index], self.network.ramps), self.targets[index], weight
+
+        if self.parts == 1:
+            yield from repeat(taken(np.arange(len(self.rows))))
+        while True:
+            yield from map(taken, np.array_split(self.random.permutation(len(self.rows)), self.parts))
+
+    def _step(self, inputs: np.ndarray, targets: np.ndarray, weight: np.ndarray, rate: float) -> None:
+        masks = self.masks[self.random.integers(2048 - self.size) :] if self.dropout else None
+        values = _forward(self.layers, inputs, masks)
+        error = _errors(values[-1], targets, self.rows.n_classes) * (weight / len(inputs))
+        _backward(self.layers, self.gradients, values, error, 1 - self.dropout)
+        self.optimiser.step(rate)
+
+    def run(self, fit: Fit, rate: float, epochs: float, stop: float | None) -> tuple[np.ndarray, dict[str, float]]:
+        network, set_up = self.network, fit.spent
+        watch = fit.watch.sample(4000 * min(self.parts, 4)) if fit.watch and stop is None else None
+        watched = _embed(_timeless(watch), network.ramps) if watch else np.empty(0)
+        average = self.optimiser.parameters.copy()
+        best, kept, parameters = np.inf, 0, average
+        total = max(1, round(epochs * self.parts))
+        for done, (inputs, targets, weight) in enumerate(self._parts(), 1):
+            batches = np.array_split(self.random.permutation(len(inputs)), max(1, len(inputs) // self.size))
+            for i, batch in enumerate(batches):
+                fading = (1 + np.cos(np.pi * (done - 1 + i / len(batches)) / total)) / 2
+                self._step(inputs[batch], targets[batch], weight[batch], rate * fading)
+            average += (self.optimiser.parameters - average) * np.float32(max(0.3, 1 / done))
+            loss = -done
+            if watch:
+                scores = _forward(_layers(average, network.shapes), watched)[-1]
+                loss = training_loss(link(scores * network.deviation + network.mean, network.n_classes), watch)
+            if loss < best:
+                best, kept, parameters = loss, done, average.copy()
+            if stop is None and fit.spent > set_up:
+                total = max(done, min(total, int(done * (1 - set_up) / (fit.spent - set_up)) + 2 * (done < 3)))
+            if done >= (stop * self.parts if stop else total) or done - kept > max(8, total // 4) or fit.spent > 1:
+                break
+        return parameters, {"epochs": self._epochs(total), "stop": self._epochs(kept)}
+
+    def _epochs(self, parts: int) -> float:
+        return parts if self.parts == 1 else round(parts / self.parts, 2)
+
+
 @technique(
     "train",
     family="smooth",
-    cost=lambda size: 0.05 + 3e-5 * size.rows + 2e-7 * size.cells,
+    cost=lambda size: 0.05 + (3e-5 + 2e-7 * size.columns) * min(size.rows, _PART) + 2e-8 * size.cells,
     space={
         "decay": [0.01, 0.1, 0.5, 2.0],
         "width": [64, 128, 256],
@@ -132,50 +212,24 @@ def mlp(
     dropout: float = 0.1,
     decay: float = 0.1,
     learning_rate: float = 0.005,
-    epochs: int = 60,
-    stop: int | None = None,
+    epochs: float = 60,
+    stop: float | None = None,
+    copies: int = 1,
 ) -> Learned:
-    """A multilayer perceptron. The rate falls to nothing over `epochs`, and training ends after `stop` of them."""
-    random = np.random.default_rng(fit.seed)
+    """A multilayer perceptron, or the mean of `copies`.
+
+    The rate falls to nothing over `epochs`, and training ends after `stop` of them.
+    """
     matrix = _timeless(rows)
     ramps = _ramps(matrix, min(bins, 400 // matrix.shape[1]))
-    inputs = _embed(matrix, ramps)
-    targets, mean, deviation = standardised(rows)
-    targets = targets.astype(np.float32)
-    weight = (np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.mean()).astype(np.float32)
-    shapes = list(pairwise([inputs.shape[1], *[width] * depth, rows.outputs]))
-    optimiser = _AdamW(np.zeros(sum((a + 1) * b for a, b in shapes), dtype=np.float32), decay)
-    layers, gradients = _layers(optimiser.parameters, shapes), _layers(optimiser.gradient, shapes)
-    for weights, _ in layers:
-        weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
-    layers[-1][0][:] *= 0.1
-    size = int(np.clip(len(rows) // 40, 32, 256))
-    masks = ((random.random((size + 2048 + depth, width)) >= dropout) / (1 - dropout)).astype(np.float32)
-    watch = fit.watch.sample(4000) if fit.watch and stop is None else None
-    watched = _embed(_timeless(watch), ramps) if watch else inputs[:0]
-    average = optimiser.parameters.copy()
-    best, kept, parameters = np.inf, 0, average
-    epoch, set_up = 0, fit.spent
-    while epoch < (stop or epochs):
-        batches = np.array_split(random.permutation(len(rows)), max(1, len(rows) // size))
-        for i, batch in enumerate(batches):
-            offset = random.integers(2048 - size)
-            values = _forward(layers, inputs[batch], masks[offset:] if dropout else None)
-            error = _errors(values[-1], targets[batch], rows.n_classes) * (weight[batch, None] / len(batch))
-            _backward(layers, gradients, values, error, 1 - dropout)
-            optimiser.step(learning_rate * (1 + np.cos(np.pi * (epoch + i / len(batches)) / epochs)) / 2)
-        epoch += 1
-        average += (optimiser.parameters - average) * np.float32(max(0.3, 1 / epoch))
-        loss = -epoch
-        if watch:
-            scores = _forward(_layers(average, shapes), watched)[-1]
-            loss = training_loss(link(scores * deviation + mean, rows.n_classes), watch)
-        if loss < best:
-            best, kept, parameters = loss, epoch, average.copy()
-        if stop is None and fit.spent > set_up:
-            epochs = max(epoch, min(epochs, int(epoch * (1 - set_up) / (fit.spent - set_up)) + 2 * (epoch < 3)))
-        if epoch - kept > max(8, epochs // 4) or fit.spent > 1:
-            break
-    return Learned(
-        Network(ramps, shapes, parameters, rows.n_classes, mean, deviation), {"epochs": epochs, "stop": kept}
-    )
+    shapes = list(pairwise([matrix.shape[1] + ramps.shape[1], *[width] * depth, rows.outputs]))
+    untrained = Network(ramps, shapes, np.empty(0), rows.n_classes, *standardised(rows)[1:])
+    networks, settled = [], {}
+    while len(networks) < copies and fit.spent * (len(networks) + 1) <= (len(networks) or np.inf):
+        training = _Training(untrained, rows, matrix, dropout, decay, fit.seed + len(networks))
+        parameters, ended = training.run(fit, learning_rate, epochs, stop)
+        networks.append(replace(untrained, parameters=parameters))
+        settled = settled or ended
+    if copies == 1:
+        return Learned(networks[0], settled)
+    return Learned(Average(networks), settled | {"copies": len(networks)})

@@ -47,7 +47,7 @@ def write_report(folder: Path, summary: Summary, diagnosis: Diagnosis, findings:
     tables = {exhibit.key: exhibit.table for exhibit in diagnosis.exhibits} | {"leaderboard": leaderboard}
     tables["waterfall"] = pd.DataFrame([step.model_dump() for step in summary.path])
     for part in ("figures", "tables"):
-        (folder / part).mkdir(exist_ok=True)
+        (folder / part).mkdir(parents=True, exist_ok=True)
     for key, figure in figures.items():
         (folder / "figures" / f"{key}.svg").write_text(figure, encoding="utf-8")
     for key, table in tables.items():

@@ -18,6 +18,9 @@ from ..techniques.columns import CLASSIFICATION
 if TYPE_CHECKING:
     from .trials import Trial
 
+_LEAST_WEIGHT = 0.06
+_LINEAR = ("linear", "ridge", "lasso", "elastic_net", "logistic", "lda")
+
 
 def shortlist(candidates: Sequence["Trial"], most: int = 10) -> list["Trial"]:
     """The best of each learner, and the next best of the leading ones."""
@@ -46,6 +49,8 @@ class Pool:
     slowness: np.ndarray
     """Each trial's share of the pool's time to predict."""
     judge: Judge
+    settled: Mixture | None = None
+    """Its blend, where that was chosen elsewhere."""
 
     @classmethod
     def of(cls, trials: Sequence["Trial"], judge: Judge) -> Self:
@@ -62,7 +67,7 @@ class Pool:
 
     @cached_property
     def blended(self) -> Mixture:
-        return blend(self)
+        return self.settled or blend(self)
 
 
 def single(pool: Pool) -> Mixture:
@@ -71,7 +76,33 @@ def single(pool: Pool) -> Mixture:
 
 @technique("ensemble", slot="combiner")
 def blend(pool: Pool, rounds: int = 12) -> Mixture:
-    """Greedy weighted selection: in each round, add the member that helps most."""
+    """Greedy weighted selection; on few rows, hedged with the best trial of each learner that is not far behind."""
+    y = pool.judge.y
+    rows = min(len(y), 3 * np.bincount(y, minlength=2).min() + 1) if pool.predictions.shape[2] == 2 else len(y)
+    weights, doubt = _greedy(pool, rounds), min(1.0, 1000 / rows)
+    kinds = np.array(["linear" if code in _LINEAR else code for code in pool.learners])
+    held = np.array([weights[kinds == kind].sum() for kind in kinds])
+    weights += (doubt * _hedge(pool, kinds, 5 / rows**0.5) - held).clip(0)
+    return Mixture(trimmed(weights / weights.sum()))
+
+
+def trimmed(weights: np.ndarray) -> np.ndarray:
+    """Without the members that would cost a refit and change next to nothing."""
+    weights = weights * (weights >= min(_LEAST_WEIGHT, weights.max()))
+    return weights / weights.sum()
+
+
+def _hedge(pool: Pool, kinds: np.ndarray, noise: float) -> np.ndarray:
+    """The least weight for each kind of learner. Few rows may lack the odd one on which the best goes far astray."""
+    behind = (pool.losses - pool.losses.min()) / (abs(pool.losses.min()) + 1e-12)
+    best = list({kinds[i]: i for i in np.argsort(-pool.losses)}.values())
+    weights = np.zeros(len(kinds))
+    weights[best] = (np.exp(-behind / noise) * (1.001 - pool.slowness) ** 2)[best]
+    return weights / weights.sum()
+
+
+def _greedy(pool: Pool, rounds: int) -> np.ndarray:
+    """In each round, add the member that helps most."""
     counts = single(pool).weights
     total, best, lowest = np.tensordot(counts, pool.predictions, 1), counts.copy(), pool.losses.min()
     # A new member must pay for the time that it adds to every prediction.
@@ -84,7 +115,7 @@ def blend(pool: Pool, rounds: int = 12) -> Mixture:
         counts[chosen] += 1
         if losses[chosen] < lowest:
             best, lowest = counts.copy(), losses[chosen]
-    return Mixture(best / best.sum())
+    return best / best.sum()
 
 
 @technique("ensemble", slot="combiner")

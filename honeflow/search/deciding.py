@@ -26,7 +26,7 @@ class Standing(NamedTuple):
     coverage: float
 
 
-class Ruling(NamedTuple):
+class Attempt(NamedTuple):
     standing: Standing
     gain: Estimate | None
     gains: bool
@@ -40,7 +40,7 @@ def _calibration(judge: Judge, proba: np.ndarray) -> Calibration:
 
 
 @technique("decide", needs=[CLASSIFICATION])
-def calibrate(now: Standing) -> Ruling:
+def calibrate(now: Standing) -> Attempt:
     """Sharpen or soften the probabilities, and shift each class's, so that they match observed rates."""
     judge, crossed = now.judge, np.empty_like(now.predicted)
     for train, held in judge.thirds():
@@ -57,11 +57,11 @@ def calibrate(now: Standing) -> Ruling:
         fitted=calibration.apply(now.fitted),
     )
     gains = by.gain(before, after).value > 0.001 * before.loss
-    return Ruling(standing, by.gain(before, after), gains, f"cross-fitted, in {by.metric.name}")
+    return Attempt(standing, by.gain(before, after), gains, f"cross-fitted, in {by.metric.name}")
 
 
 @technique("decide", needs=[CLASSIFICATION])
-def threshold(now: Standing, at: float | None = None) -> Ruling:
+def threshold(now: Standing, at: float | None = None) -> Attempt:
     """Choose the label by the threshold that serves the metric or the costs, or by the one given `at`."""
     judge, metric = now.judge, now.judge.metric
     if at is None:
@@ -74,11 +74,11 @@ def threshold(now: Standing, at: float | None = None) -> Ruling:
     gain = by.gain(by.score(now.predicted, now.labels), by.score(now.predicted, labels))
     standing = now._replace(decision=now.decision.model_copy(update={"rule": rule}), labels=labels)
     where = "" if rule.threshold is None else f"at {rule.threshold:.3g}, "
-    return Ruling(standing, gain, gain.value > 0, f"{where}cross-fitted, in {name}, against the likeliest class")
+    return Attempt(standing, gain, gain.value > 0, f"{where}cross-fitted, in {name}, against the likeliest class")
 
 
 @technique("decide", needs=[REGRESSION])
-def interval(now: Standing) -> Ruling:
+def interval(now: Standing) -> Attempt:
     """Conformal `lower` and `upper` bounds."""
     y, predicted, inside = now.judge.y, now.fitted[:, 0], 0
     for train, held in now.judge.thirds():
@@ -86,4 +86,4 @@ def interval(now: Standing) -> Ruling:
         inside += ((lower <= y[held]) & (y[held] <= upper)).sum()
     decision = now.decision.model_copy(update={"interval": conformal(y, predicted, now.coverage)})
     reason = f"{now.coverage:.0%} intervals held {inside / len(y):.1%} of outcomes, cross-fitted"
-    return Ruling(now._replace(decision=decision), None, True, reason)
+    return Attempt(now._replace(decision=decision), None, True, reason)

@@ -18,23 +18,37 @@ def quick_fit_seconds(size: Size) -> float:
     return 0.06 + 4e-7 * size.rows * (size.columns + 10) * size.outputs**0.8 + 2.5e-7 * size.characters
 
 
+def _trials_afforded(size: Size, supply: float) -> float:
+    """How many quick fits take about a hundredth of that many seconds."""
+    return 0.011 * supply / quick_fit_seconds(size)
+
+
+def experiment_rows(size: Size, supply: float) -> int | None:
+    """How many training rows the experiments get, where all of them would leave no time for the model itself."""
+    rows = int(np.clip(round(1.3 * size.rows * _trials_afforded(size, supply), -4), 20_000, 100_000))
+    return rows if size.rows > 1.5 * rows else None
+
+
 def plan_folds(rows: Rows, settings: SearchSettings, seed: int, cores: int) -> list[Split]:
     """Up to ten folds, such that one quick trial takes about a hundredth of the budget.
 
-    Below five, the folds keep a fifth of the rows each and only the first few are used, since a fold that trains on
+    Below five, each holds out a fifth of the rows or less and only the first few are used, since a fold that trains on
     half the rows would choose for a smaller table. The plan reads no clock, so a rerun finds its checkpoints.
     """
     layout = rows.layout
     if settings.validation == "holdout":
         return [holdout(layout, 0.25, seed)]
-    affordable = round(0.011 * settings.budget * cores / quick_fit_seconds(size_of(rows)))
-    count = int(np.clip(affordable, 2 if len(rows) < 5000 else 1, 10))
+    affordable = round(_trials_afforded(size_of(rows), settings.budget * cores))
+    # On all but small tables, folds past the fifth gain less than the stronger fits that they would crowd out.
+    count = int(
+        np.clip(affordable, 2, 10) if len(rows) < 5000 else np.clip(affordable, 1, np.clip(affordable // 3, 5, 10))
+    )
     if settings.folds:
         count = k = settings.folds
     elif layout.times is not None:
         count = k = min(count, 5)
     else:
-        k = max(count, 5, len(rows) // 50_000)
+        k = max(count, 5, min(len(rows) // 20_000, 10), len(rows) // 50_000)
     if layout.times is not None:
         return require(kfold(layout, k, seed, start=0.8 if k == 1 else 0.6), layout)
     return require([s for i in range(settings.repeats) for s in kfold(layout, k, seed + i)[:count]], layout)

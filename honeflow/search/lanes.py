@@ -18,6 +18,8 @@ class Lane:
         self.busy = False
         self.gains: dict[str, float] = {}
         """The share of the loss that each adopted technique removed."""
+        self._harm: set[str] = set()
+        """The kinds of join that measurably hurt."""
         self._tried: set[tuple[str, ...]] = set()
         self._open: dict[Proposal, tuple[str, ...]] = {}
         self._options = [c for stage in PREPARATION if stage not in rules.forced for c in rules.options(stage)]
@@ -54,9 +56,9 @@ class Lane:
                 continue
             partner = choice.technique.partner
             own = 0.05 if choice in self.rules.offered else choice.technique.promise
-            if self.on_trees and choice.stage in _FOR_THE_OTHER_LANE:
-                # The more rows, the more a learner that is short of time gains from columns that spare it work.
-                own *= 1 + min(self.size.rows // 100_000, 3)
+            if self.on_trees and choice.stage in _FOR_THE_OTHER_LANE and self.best.outcome.hurried:
+                # A learner that is short of time gains more from columns that spare it work.
+                own *= 2
             promise = max(own, self.gains.get(partner or "", 0) / 2, 2 * borrowed)
             # What a far weaker learner lacks may be just this, so its likeliest experiments keep their promise.
             promise *= max(worth, 0.3) if promise >= 0.03 else worth
@@ -69,20 +71,26 @@ class Lane:
         return not self.on_trees and choice.stage in _FOR_THE_OTHER_LANE and choice.technique.slot is None
 
     def _removals(self, alone: bool, joins: Mapping[str, list[str]]) -> Iterator[Proposal | None]:
-        """Experiments that only measure what the user asked for: each join and forced technique."""
+        """Experiments that measure each join and forced technique. Only a join that plainly hurts may then go."""
         recipe = self.best.recipe
         for choice in recipe.chain:
             if self.rules.is_forced(choice.stage, choice.code) and self._judges(choice, alone):
                 yield self._propose(self.rules.with_defaults(recipe.minus([choice])), [choice], 0.002, eligible=False)
         for kind, columns in joins.items() if self.on_trees or alone else ():
-            bare = self.opener.recipe.plus(Choice("merge", "without", {"columns": columns}))
-            if set(self.rules.rows.texts) <= set(columns):
-                bare = bare.minus(choice for choice in bare.chain if choice.stage == "text")
-            key = ("merge", kind)
-            if columns and key not in self._tried and set(self.rules.rows.columns) - set(columns):
-                proposal = Proposal(bare, *key, self.opener, 0.004, self.opener.outcome.seconds, eligible=False)
-                self._open[proposal] = key
+            without = Choice("merge", "without", {"columns": columns})
+            if not columns or not set(self.rules.rows.columns) - set(columns):
+                continue
+            if ("merge", kind) not in self._tried:
+                bare = self._without(self.opener.recipe, without)
+                proposal = Proposal(bare, "merge", kind, self.opener, 0.02, self.opener.outcome.seconds, eligible=False)
+                self._open[proposal] = "merge", kind
                 yield proposal
+            elif kind in self._harm and not set(columns) & set(self.rules.rows.roles.keep):
+                yield self._propose(self._without(recipe, without), [without], 0.05)
+
+    def _without(self, recipe: Recipe, without: Choice) -> Recipe:
+        no_text = set(self.rules.rows.texts) <= set(without.params["columns"])
+        return recipe.plus(without).minus(choice for choice in recipe.chain if no_text and choice.stage == "text")
 
     def _propose(self, recipe: Recipe, tested: list[Choice], promise: float, eligible: bool = True) -> Proposal | None:
         key = tuple(part for choice in tested for part in (choice.stage, choice.code))
@@ -120,9 +128,12 @@ class Lane:
 
         def reason(alternatives: list[Choice], beside: list[Choice]) -> str:
             against = " and ".join(choice.code for choice in alternatives) or "going without"
-            return f"on {learner}{''.join(f' with {choice.code}' for choice in beside)}, against {against}"
+            rows = f" and {self.size.rows:,} rows" * trial.recipe.has("merge", "sample")
+            return f"on {learner}{''.join(f' with {choice.code}' for choice in beside)}{rows}, against {against}"
 
         if not proposal.eligible:
+            if proposal.stage == "merge" and gain.low > 0:
+                self._harm.add(proposal.code)
             return [Comparison(proposal.stage, proposal.code, -gain, seconds, reason(came, []), True)]
         adopted = self.judge.is_gain(before.score, trial.score)
         if adopted:

@@ -7,12 +7,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..catalogue import techniques
+from ..recipe import Choice
 from ..scoring import Estimate
 from .search import Search
 from .selection import Selection
 from .trials import Comparison, Trial
 
-Outcome = Literal["kept", "forced", "no_gain", "inconclusive", "not_applicable", "out_of_time", "failed"]
+Fate = Literal["kept", "forced", "no_gain", "inconclusive", "not_applicable", "out_of_time", "failed"]
 JOINS = ("stack", "lookup", "aggregate", "as_of")
 _REAL = 0.005
 """The share of the loss that counts as a real gain."""
@@ -27,7 +28,7 @@ class Entry(BaseModel, frozen=True):
     high: float | None = None
     seconds: float = 0.0
     reason: str
-    verdict: Outcome
+    verdict: Fate
 
 
 class Milestone(BaseModel, frozen=True):
@@ -39,7 +40,7 @@ class Milestone(BaseModel, frozen=True):
     high: float | None = None
 
 
-class Standing(BaseModel, frozen=True):
+class Placing(BaseModel, frozen=True):
     recipe: str
     learner: str
     score: float
@@ -54,7 +55,8 @@ def _figures(gain: Estimate | None) -> dict[str, float]:
 def path(search: Search, selection: Selection) -> list[Milestone]:
     """From the baseline to the final model; each gain is against the step before."""
     lineage: list[Trial] = []
-    trial = min(selection.members if not search.brief.explore else search.candidates or selection.members, key=_loss)
+    chosen = selection.milestones[0][1] == "single"
+    trial = min(search.candidates if chosen and search.candidates else selection.members, key=_loss)
     while trial:
         lineage.insert(0, trial)
         trial = trial.proposal.against
@@ -81,12 +83,12 @@ def _name(trial: Trial) -> str:
     return f"{proposal.code}, full strength" if again else proposal.code
 
 
-def leaderboard(search: Search, selection: Selection) -> list[Standing]:
+def leaderboard(search: Search, selection: Selection) -> list[Placing]:
     members = selection.blueprint.members
     total = sum(member.weight for member in members)
     weights = {trial: member.weight / total for trial, member in zip(selection.members, members, strict=True)}
     return [
-        Standing(
+        Placing(
             recipe=str(trial.recipe),
             learner=trial.recipe.learner.code,
             score=search.judge.metric.value_of(trial.loss),
@@ -131,6 +133,9 @@ class _Book:
         found = self._comparisons("merge", kind)
         if not found:
             return Entry(stage="merge", technique=kind, verdict="forced", reason="asked for; not measured")
+        without = Choice("merge", "without", {"columns": self.search.brief.joins[kind]})
+        if all(without in trial.recipe.chain for trial in self.selection.members):
+            return self._measured(found[0]._replace(reason=f"{found[0].reason}; left out, since it hurts"), "no_gain")
         return self._measured(found[0], "forced")
 
     def entry(self, stage: str, code: str) -> Entry:
@@ -189,10 +194,10 @@ class _Book:
         seconds = sum(trial.outcome.fit_seconds for trial in own)
         return [Comparison(stage, code, search.judge.gain(rival.score, own[0].score), seconds, reason, True)]
 
-    def _rejected(self, gain: Estimate | None) -> Outcome:
+    def _rejected(self, gain: Estimate | None) -> Fate:
         return "inconclusive" if gain and gain.high > _REAL * abs(self.selection.score.loss) else "no_gain"
 
-    def _measured(self, found: Comparison, verdict: Outcome) -> Entry:
+    def _measured(self, found: Comparison, verdict: Fate) -> Entry:
         return Entry(
             stage=found.stage,
             technique=found.code,
@@ -206,7 +211,7 @@ class _Book:
         verdict, reason = self._why(stage, code, forced)
         return Entry(stage=stage, technique=code, verdict=verdict, reason=reason)
 
-    def _why(self, stage: str, code: str, forced: bool) -> tuple[Outcome, str]:
+    def _why(self, stage: str, code: str, forced: bool) -> tuple[Fate, str]:
         search, rules = self.search, self.rules
         if obstacle := rules.obstacle(stage, code):
             return "not_applicable", obstacle

@@ -9,12 +9,16 @@ import numpy as np
 from ..recipe import Choice, Recipe
 from ..technique import Size
 from .lanes import Lane
-from .rules import Rules
+from .rules import MAKE_CATEGORIES, Rules
 from .trials import Proposal, Trial, relevance
 
 CORE = 0.05
 """The promise of the learners that run before any minor experiment."""
 QUICK_RATE = 0.15
+_MANY_ROWS = 50_000
+_MOST_CELLS = 20_000_000
+"""For a learner that needs its own copies of the table, as all but the boosters do."""
+_BOOSTERS = ("lightgbm", "catboost")
 _TREE_JUDGES = ("lightgbm", "catboost", "extra_trees", "random_forest", "tree")
 _LINEAR_JUDGES = ("logistic", "ridge", "elastic_net", "lasso", "linear", "lda", "knn", "svm", "kernel", "mlp")
 
@@ -46,11 +50,18 @@ def _other_network(size: Size) -> dict[str, Any]:
 
 
 def _leaves(size: Size) -> int:
-    return int(np.clip(size.rows**0.5 / 4, 8, 255))
+    return int(np.clip(size.rows**0.5 / 4, 8, 80))
+
+
+def _booster(size: Size) -> dict[str, Any]:
+    if size.rows < _MANY_ROWS:
+        return {"num_leaves": _leaves(size), "feature_fraction": 0.4, "max_bin": 511}
+    # Here time runs out before overfitting sets in, and trees that see more columns need fewer rounds.
+    return {"num_leaves": _leaves(size), "feature_fraction": round(float(np.clip(30 / size.columns, 0.4, 0.85)), 2)}
 
 
 ENTRIES = (
-    Entry("lightgbm", CORE, 0.15, lambda size: {"num_leaves": _leaves(size), "feature_fraction": 0.4, "max_bin": 511}),
+    Entry("lightgbm", CORE, 0.15, _booster),
     Entry("mlp", CORE, 0.15, _network),
     Entry("catboost", CORE, 0.17),
     Entry("kernel", CORE, steps=[("scale", "quantile")]),
@@ -69,14 +80,14 @@ ENTRIES = (
 )
 
 
-def openers(rules: Rules) -> list[Recipe]:
+def openers(rules: Rules, sample: int | None = None) -> list[Recipe]:
     """A quick tree learner and a quick linear one, as far as the user allows them."""
     allowed = rules.learners()
     own = [code for code in allowed if code not in (*_TREE_JUDGES, *_LINEAR_JUDGES, "anomaly")]
     firsts = [[code for code in codes if code in allowed][:1] for codes in (_TREE_JUDGES, (*_LINEAR_JUDGES, *own))]
     recipes = [rules.complete(Recipe((allowed[code],))) for code in [*firsts[0], *firsts[1]] or list(allowed)[:1]]
-    rate = QUICK_RATE * (2 if len(rules.rows) > 100_000 else 1)
-    quick = {"learning_rate": rate, **({"num_leaves": 12} if len(rules.rows) < 2000 else {})}
+    quick: dict[str, Any] = {"learning_rate": QUICK_RATE * (2 if (sample or len(rules.rows)) >= 100_000 else 1)}
+    quick |= {"num_leaves": 12} if len(rules.rows) < 2000 else {"feature_fraction": 0.85} if sample else {}
     return [r.tuned(**quick) if r.learner.code == "lightgbm" and not r.learner.params else r for r in recipes]
 
 
@@ -109,7 +120,7 @@ class Portfolio:
             if own and promise != CORE:
                 promise *= relevance(min(own), lowest) * (2 if min(own) == lowest else 1)
             if promise > 0:
-                proposal = self._propose(entry, lane, lanes, promise, leading=lane.best.loss <= lowest)
+                proposal = self._propose(entry, lane, lanes, promise)
                 self._open[proposal] = entry, lane.best.loss
                 yield proposal
         yield from self._wrappers(trials)
@@ -119,44 +130,54 @@ class Portfolio:
             entry, loss = self._open[proposal]
             self._ran[entry] = loss
 
-    def _propose(self, entry: Entry, lane: Lane, lanes: Sequence[Lane], promise: float, leading: bool) -> Proposal:
-        learner = Choice("train", entry.code, entry.params(self.size) | self._learners[entry.code].params)
-        recipe = self.rules.complete(Recipe().plus(*self._inherited(entry, learner, lane, lanes), learner))
-        steps = sum(lane.best.outcome.step_seconds) * (recipe.chain != lane.best.recipe.chain)
-        least = learner.technique.cost(self.size._replace(columns=self.size.columns + 5)) * self.folds
+    def _propose(self, entry: Entry, lane: Lane, lanes: Sequence[Lane], promise: float) -> Proposal:
+        size = self._size_for(entry, lane)
+        learner = Choice("train", entry.code, entry.params(size) | self._learners[entry.code].params)
+        sample = [Choice("merge", "sample", {"size": size.rows})] if size.rows < self.size.rows else []
+        recipe = self.rules.complete(Recipe().plus(*sample, *self._inherited(entry, learner, lane, lanes), learner))
+        more = size.rows / lane.size.rows
+        steps = more * sum(lane.best.outcome.step_seconds) * (recipe.chain != lane.best.recipe.chain)
+        least = learner.technique.cost(size._replace(columns=size.columns + 5)) * self.folds
         if not entry.share:
             return Proposal(recipe, "train", entry.code, lane.best, promise, steps + least)
-        share = entry.share
+        allowance = self._share(entry, lane, lanes) * self.supply * self.folds / (self.folds + self.refit)
+        if entry.code in _BOOSTERS:
+            rate, expected = self._pace(entry, lane, allowance, more)
+            if more == 1:
+                expected = min(expected, allowance)
+            elif entry.promise == CORE:
+                expected = min(expected, allowance / 2)
+            recipe, least = recipe.tuned(learning_rate=rate), max(least, 0.7 * expected)
+        else:
+            least = max(least, min(3 * least, allowance / 2))
+        return Proposal(recipe, "train", entry.code, lane.best, promise, allowance, least, steps * (more > 1))
+
+    def _size_for(self, entry: Entry, lane: Lane) -> Size:
+        """Where the lanes took a sample, the learners that can keep to a time get the other rows too."""
+        if not entry.share or lane.size == self.size:
+            return lane.size
+        if entry.code in _BOOSTERS or self.size.cells < 1.25 * _MOST_CELLS:
+            return self.size
+        return self.size.at(max(lane.size.rows, round(_MOST_CELLS // self.size.columns, -4)))
+
+    def _share(self, entry: Entry, lane: Lane, lanes: Sequence[Lane]) -> float:
+        if lane.size != self.size and entry.promise == CORE:
+            # A few long fits gain more than many that are cut short.
+            return min(0.36, entry.share * (self.size.rows / lane.size.rows) ** 0.75)
         if self.size.outputs > 8:
             # Boosting grows a tree for each class, where a network only grows its last layer.
-            share *= 2.2 if entry.code == "mlp" else 0.6
-        elif len(lanes) == 1 and lane.opener.outcome.hurried and entry is ENTRIES[0]:
-            share = 0.6
-        allowance = share * self.supply * self.folds / (self.folds + self.refit)
-        if entry.code in ("lightgbm", "catboost"):
-            rate, expected = self._pace(entry, lane, allowance)
-            return Proposal(
-                recipe.tuned(learning_rate=rate),
-                "train",
-                entry.code,
-                lane.best,
-                promise,
-                allowance,
-                max(least, 0.7 * expected),
-            )
-        return Proposal(
-            recipe, "train", entry.code, lane.best, promise, allowance, max(least, min(3 * least, allowance / 2))
-        )
+            return entry.share * (2.2 if entry.code == "mlp" else 0.6)
+        return 0.6 if len(lanes) == 1 and lane.opener.outcome.hurried and entry is ENTRIES[0] else entry.share
 
-    def _pace(self, entry: Entry, lane: Lane, allowance: float) -> tuple[float, float]:
+    def _pace(self, entry: Entry, lane: Lane, allowance: float, more: float) -> tuple[float, float]:
         """The lowest learning rate at which boosting should converge in time, and the seconds it would then take."""
-        quick = lane.best.outcome.fit_seconds * (3 if lane.best.outcome.hurried else 1)
+        quick = lane.best.outcome.fit_seconds * (3 if lane.best.outcome.hurried else 1) * more**1.2
         params = entry.params(self.size)
-        slowness = 4.0 if entry.code == "catboost" else 2.0 if params.get("extra_trees") or entry.plain else 1.1
-        floor = 0.04 if entry.code == "catboost" else 0.02
+        slowness = 3.0 if entry.code == "catboost" else 2.0 if params.get("extra_trees") or entry.plain else 1.1
+        floor = 0.04 if entry.code == "catboost" else 0.025
         work = lane.best.recipe.learner.params.get("learning_rate", QUICK_RATE) * quick * slowness
-        rate = round(float(np.clip(work / allowance, floor, 0.15)), 2)
-        return rate, min(work / rate, allowance)
+        rate = round(float(np.clip(work / allowance, floor, 0.15 if more == 1 else 0.25)), 3)
+        return rate, work / rate
 
     def _inherited(self, entry: Entry, learner: Choice, lane: Lane, lanes: Sequence[Lane]) -> list[Choice]:
         """The steps that the lanes found useful and that suit this learner."""
@@ -166,6 +187,9 @@ class Portfolio:
         else:
             steps = [c for c in lane.best.recipe.chain if c.code in lane.gains and c.stage in ("construct", "encode")]
             steps = [c for c in steps if c.technique.slot is None]
+            if family == "smooth":
+                # More categories make its input much wider, which a slight gain for trees does not justify.
+                steps = [c for c in steps if c.code not in MAKE_CATEGORIES or lane.gains[c.code] > 0.03]
         if entry.plain:
             steps = [
                 c
@@ -176,10 +200,13 @@ class Portfolio:
                 steps += [c for c in lane.best.recipe.chain if c.code == "log_target"]
         for other in lanes:
             gained = [c for c in other.best.recipe.chain if c.code in other.gains and not other.on_trees]
-            wanted = ("text", "select") if family == "smooth" else ("text",)
+            # What a linear model can do without, a network may need, unless rows are too few to find out.
+            wanted = ("text", "select") if family == "smooth" and self.size.rows < 5000 else ("text",)
             steps += [
                 c for c in gained if c.stage in wanted or (family == "smooth" and c.code in ("log_target", "log_skew"))
             ]
+        steps = [c for c in steps if c.stage != "merge"]
+        steps += [c for other in lanes for c in other.best.recipe.chain if c.code == "without"]
         extra = [*entry.steps, *([("impute", "indicator")] if family == "smooth" else [])]
         return steps + [
             c for stage, code in extra if stage not in self.rules.forced and (c := self.rules.option(stage, code))

@@ -10,7 +10,7 @@ from ..technique import PREPARATION
 from ..techniques.columns import BLANK_NUMBERS
 from .settings import SearchSettings
 
-_MAKE_CATEGORIES = ("as_category", "category_pairs")
+MAKE_CATEGORIES = ("as_category", "category_pairs")
 
 
 class Rules:
@@ -100,7 +100,7 @@ class Rules:
             needs.append(any_of("scale", "standard", "robust", "minmax", "quantile"))
             if "impute" not in self.forced and not self.obstacle("impute", "missing_category"):
                 needs.append(any_of("impute", "missing_category"))
-        if rows.categories or any(choice.code in _MAKE_CATEGORIES for choice in recipe.chain):
+        if rows.categories or any(choice.code in MAKE_CATEGORIES for choice in recipe.chain):
             needs.append(self._encoders(family))
         return needs
 

@@ -11,7 +11,7 @@ from ..recipe import Choice, Recipe
 from ..rows import Rows
 from ..scoring import Judge
 from ..splits import Split
-from .folds import size_of
+from .folds import experiment_rows, size_of
 from .lanes import Lane
 from .portfolio import CORE, Portfolio, openers
 from .rules import Rules
@@ -45,9 +45,8 @@ class Search:
         self.brief, self.timetable = brief, timetable
         self.rules = Rules(brief.settings, brief.rows)
         self.judge = Judge.of_folds(brief.metric, brief.rows, brief.splits)
-        self.size = size_of(brief.rows.take(brief.splits[-1].train[:1000]))
-        scale = len(brief.splits[-1].train) / self.size.rows
-        self.size = self.size._replace(rows=len(brief.splits[-1].train), characters=int(self.size.characters * scale))
+        last = brief.splits[-1].train
+        self.size = size_of(brief.rows.take(last[:1000])).at(len(last))
         self.trials: list[Trial] = []
         self.failures: list[Failure] = []
         self.comparisons: list[Comparison] = []
@@ -57,12 +56,19 @@ class Search:
         folds = len(brief.splits)
         self._portfolio = Portfolio(self.rules, self.size, folds, timetable.supply, timetable.refit_ratio)
         self._tunings = Tunings(self.rules, self.judge, brief.seed)
-        self._openers = openers(self.rules) if brief.explore else []
+        self._openers = self._choose_openers() if brief.explore else []
         if brief.explore and not self._openers and not self.rules.is_forced("train", "dummy"):
             raise InputError(f"No learner is left to train: {self._why_no_learner()}. Loosen `force` or `forbid`.")
         self._queue = list(dict.fromkeys([BASELINE, *self._openers[:1], *brief.recipes, *self._openers[1:]]))
         self._seen: set[Recipe] = set()
         self._running: dict[Proposal, Lane | None] = {}
+
+    def _choose_openers(self) -> list[Recipe]:
+        """On a large table they take a sample, unless the user's own choices are on trial."""
+        rules, rows = self.rules, experiment_rows(self.size, self.timetable.supply)
+        if not rows or "train" in rules.forced or rules.offered or "lightgbm" not in rules.learners():
+            return openers(rules)
+        return [recipe.plus(Choice("merge", "sample", {"size": rows})) for recipe in openers(rules, rows)]
 
     def _why_no_learner(self) -> str:
         choices = self.rules.forced.get("train") or self.rules.options("train")
@@ -102,10 +108,13 @@ class Search:
         return None
 
     def _open(self, recipe: Recipe) -> tuple[Proposal, Order] | None:
-        cost = recipe.learner.technique.cost(self.size) * len(self.brief.splits)
+        cost = recipe.learner.technique.cost(recipe.sized(self.size)) * len(self.brief.splits)
         proposal = Proposal(recipe, "train", recipe.learner.code, None, 1.0, cost)
         if not self.brief.explore or recipe == BASELINE:
             return self._start(proposal, Order(recipe))
+        if recipe in self.brief.recipes and recipe not in self._openers:
+            order = self.timetable.renew(proposal, len(self.brief.recipes))
+            return order and self._start(proposal, order)
         pending = any(running.recipe != BASELINE for running in self._running)
         order = self.timetable.open(proposal, first=not (pending or self.candidates))
         return order and self._start(proposal, order)
@@ -113,23 +122,32 @@ class Search:
     def _ranked(self) -> list[Proposal]:
         """Promising experiments, then the core learners, then one experiment for each stage, then the rest by rate."""
         lowest, supply = self.candidates[0].loss, self.timetable.supply
-        early = self.timetable.progress < (0.3 if self.size.rows < 100_000 else 0.5)
+        early = self.timetable.progress < 0.3
         experiments, settling = [], False
         for lane in self.lanes:
             other = next((other for other in self.lanes if other is not lane), None)
             ideas = lane.proposals(other, len(self._openers) == 1, self.brief.joins, lowest) if not lane.busy else []
             experiments += ideas
             settling |= early and lane.on_trees and (lane.busy or any(idea.rate * supply > 0.35 for idea in ideas))
-        settling |= any(proposal.recipe == self._openers[0] for proposal in self._running)
-        learners = [] if settling else list(self._portfolio.proposals(self.lanes, self.candidates))
+        opening = any(proposal.recipe == self._openers[0] for proposal in self._running)
+        sampled = self.lanes[0].size != self.size
+        dear = sampled or self.size.outputs > 8
+        learners = []
+        if not opening and (dear or not settling):
+            learners = list(self._portfolio.proposals(self.lanes, self.candidates))
+        if settling := settling or opening:
+            # The network owes least to what the lanes find, and where fits are dear no core should wait for them.
+            learners = [idea for idea in learners if idea.code == "mlp" and idea.promise == CORE]
         rest = sorted([*experiments, *learners], key=lambda proposal: -proposal.rate)
         promising = [idea for idea in rest if early and idea in experiments and idea.rate * supply > 0.35]
         core = [proposal for proposal in learners if proposal.promise == CORE]
         if not settling and not any(proposal.recipe not in self._seen for proposal in core[:1]):
             rest = sorted([*rest, *self._tunings.proposals(self.leaders)], key=lambda proposal: -proposal.rate)
         measured = {proposal.stage for proposal in (*self._running, *(trial.proposal for trial in self.trials))}
-        covering = [idea for idea in rest if idea.stage not in measured and idea.cost < 0.04 * supply]
+        covering = [idea for idea in rest if idea.stage not in measured and idea.cost < 0.03 * supply]
         asked = [idea for idea in rest if not idea.eligible and idea.cost < 0.04 * supply]
+        if sampled:
+            rest = [idea for idea in rest if idea.rate * supply > 0.01]
         return list(dict.fromkeys([*promising, *core, *covering, *asked, *rest]))
 
     def _start(self, proposal: Proposal, order: Order) -> tuple[Proposal, Order]:
@@ -151,7 +169,9 @@ class Search:
         if lane:
             self.comparisons += lane.finish(trial)
         elif proposal.recipe in self._openers:
-            self.lanes.append(Lane(trial, self.rules, self.judge, self.size, len(self.brief.splits)))
+            self.lanes.append(
+                Lane(trial, self.rules, self.judge, trial.recipe.sized(self.size), len(self.brief.splits))
+            )
         for tuning in self._tunings.running.values():
             self.comparisons += tuning.finish(trial)
         self.timetable.review(self.candidates, self.judge)
@@ -167,5 +187,5 @@ class Search:
 
     def _replace_opener(self, failed: Recipe) -> None:
         self.rules.unusable.add(failed.learner.code)
-        self._openers = openers(self.rules)
+        self._openers = self._choose_openers()
         self._queue += [recipe for recipe in self._openers if recipe not in self._seen and recipe not in self._queue]

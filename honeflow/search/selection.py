@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median, median_low
 
@@ -12,13 +12,12 @@ from ..blueprint import Blueprint, Ensemble, Member, combine
 from ..decision import Decision
 from ..recipe import Choice, Recipe
 from ..scoring import Estimate, Score
-from .combining import Mixture, Pool, blend, shortlist, single
+from .combining import Mixture, Pool, blend, shortlist, single, trimmed
 from .deciding import Standing
 from .search import Search
 from .timetable import MORE_ROUNDS
 from .trials import Trial
 
-_LEAST_WEIGHT = 0.06
 _MOST_ROWS = 20_000
 """Out-of-fold rows that weights are chosen on."""
 
@@ -72,14 +71,14 @@ def select(search: Search) -> Selection:
     whole = pool.take(np.arange(0, len(pool.judge.y), 1 + len(pool.judge.y) // _MOST_ROWS))
 
     def cross_fit(code: str, choose: Callable[[Pool], Mixture]) -> _Combined:
+        nonlocal whole
         predicted, mixtures = np.empty(pool.predictions.shape[1:]), [choose(part) for part, _ in parts]
         for mixture, (_, held) in zip(mixtures, parts, strict=True):
             predicted[held] = combine(code, *mixture, pool.predictions[:, held])
         if code == "blend":
             # The mean of the three is steadier than a fourth choice on all rows.
-            weights = np.mean([mixture.weights for mixture in mixtures], axis=0)
-            weights *= weights >= min(_LEAST_WEIGHT, weights.max())
-            whole.__dict__["blended"] = final = Mixture(weights / weights.sum())
+            final = Mixture(trimmed(np.mean([mixture.weights for mixture in mixtures], axis=0)))
+            whole = replace(whole, settled=final)
         else:
             final = choose(whole)
         return _Combined(code, final, predicted, search.judge.score(predicted))
@@ -93,14 +92,18 @@ def select(search: Search) -> Selection:
         if best is alone:
             wins = combined.score.loss < alone.score.loss or search.rules.is_forced("ensemble", choice.code)
         else:
-            wins = search.judge.is_gain(best.score, combined.score)
+            # The blend is the safest of them, so another must be plainly better.
+            wins = search.judge.gain(best.score, combined.score).low > 0
         best = combined if wins else best
     verdicts = [_verdict(search, combined, seconds, best, alone) for combined, seconds in tried]
     members = [trial for trial, weight in zip(trials, best.mixture.weights, strict=True) if weight > 0]
     blueprint = Blueprint.model_validate(
         {
             "members": [
-                Member(weight=round(float(weight), 6) or 1e-6, recipe=frozen(trial, search.timetable.growth).plain())
+                Member(
+                    weight=round(float(weight), 6) or 1e-6,
+                    recipe=frozen(trial, search.timetable.growth_of(trial)).plain(),
+                )
                 for trial, weight in zip(members, best.mixture.weights[best.mixture.weights > 0], strict=True)
             ],
             "method": "blend" if best is alone else best.code,
@@ -155,7 +158,7 @@ def follow(search: Search, blueprint: Blueprint) -> Selection:
     """The selection that a blueprint prescribes, from the trials of its recipes."""
     members = [next(trial for trial in search.trials if trial.recipe == recipe) for recipe in blueprint.recipes]
     settled = [
-        member.model_copy(update={"recipe": frozen(trial, search.timetable.growth).plain()})
+        member.model_copy(update={"recipe": frozen(trial, search.timetable.growth_of(trial)).plain()})
         for member, trial in zip(blueprint.members, members, strict=True)
     ]
     blueprint = blueprint.model_copy(update={"members": settled})
@@ -173,10 +176,12 @@ def _decided(search: Search, selection: Selection) -> Selection:
     milestones, verdicts = list(selection.milestones), list(selection.verdicts)
     for choice in rules.options("decide"):
         started = time.perf_counter()
-        ruling = choice.technique.fit(now, **choice.params)
-        if kept := ruling.gains or rules.is_forced("decide", choice.code):
-            now = ruling.standing
-        verdicts.append(Verdict("decide", choice.code, ruling.gain, time.perf_counter() - started, ruling.reason, kept))
+        attempt = choice.technique.fit(now, **choice.params)
+        if kept := attempt.gains or rules.is_forced("decide", choice.code):
+            now = attempt.standing
+        verdicts.append(
+            Verdict("decide", choice.code, attempt.gain, time.perf_counter() - started, attempt.reason, kept)
+        )
     final = judge.score(now.predicted, now.labels)
     if abs(final.loss - milestones[-1][2].loss) > 1e-12:
         codes = [verdict.code for verdict in verdicts if verdict.stage == "decide" and verdict.kept]

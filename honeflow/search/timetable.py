@@ -26,9 +26,8 @@ def refits_for(rows: Rows, budget: float, cores: int) -> int:
 
     Forward in time there is always a refit, since the rows left out are the most recent.
     """
-    return int(
-        rows.layout.times is not None or quick_fit_seconds(size_of(rows)) < 0.06 * budget * cores or len(rows) < 200_000
-    )
+    cheap = len(rows) < 100_000 or quick_fit_seconds(size_of(rows)) < 0.02 * budget * cores
+    return int(cheap or rows.layout.times is not None)
 
 
 class Timetable:
@@ -48,11 +47,12 @@ class Timetable:
         self.growth = final_rows / self.fold_rows
         self._tested = (final_rows - len(rows)) / np.mean([len(split.held) for split in splits])
         self._size = Size(int(self.fold_rows), max(len(rows.columns), 1), rows.outputs)
-        self.refits = refits
+        self.refits, self._forward = refits, rows.layout.times is not None
         self.supply = max(budget, 1.0) * slots
         """The seconds of one core that the search and the refit share."""
         self.refit_ratio = refits * self.growth**1.3
         self.started: dict[Proposal, float] = {}
+        self._granted: dict[Proposal, float] = {}
         self._members: list[Trial] = []
         self._began = self._reviewed = time.monotonic()
         self._review_seconds = 0.0
@@ -65,26 +65,42 @@ class Timetable:
     def progress(self) -> float:
         return (time.monotonic() - self._began) / max(self.deadline - self._began, 1e-9)
 
+    def growth_of(self, trial: Trial) -> float:
+        """How many times more rows its refit has than its folds had."""
+        return 1.0 if trial.recipe.has("merge", "sample") else self.growth
+
+    def wants_refit(self, trial: Trial) -> bool:
+        """Another sample is no better than the first, unless it holds later rows."""
+        return self._forward or not trial.recipe.has("merge", "sample")
+
     def refit_cost(self, trial: Trial) -> float:
         """The seconds of one core to refit a trial's recipe."""
         outcome, cost = trial.outcome, trial.recipe.learner.technique.cost
-        larger = self._size._replace(rows=int(self._size.rows * self.growth))
+        if self.growth_of(trial) == 1:
+            return (outcome.fit_seconds + sum(outcome.step_seconds)) / self.folds
+        larger = self._size.at(int(self._size.rows * self.growth))
         growth = max(self.growth, cost(larger) / (cost(self._size) or 1))
         growth *= self.growth**MORE_ROUNDS * 0.9 if "rounds" in outcome.settled[0] else 1
         return (outcome.fit_seconds * growth + sum(outcome.step_seconds) * self.growth) / self.folds
 
     def room_to_refit(self, cost: float) -> float:
         """The share of a refit of that cost that there is time for."""
-        return (max(self.left, 0) + OVERTIME) / (cost + 1e-9) if self.refits else 0.0
+        room = (max(self.left, 0) + OVERTIME) / (cost + 1e-9)
+        return room if self.refits or room >= 1 else 0.0
+
+    def _reserved(self, trial: Trial) -> float:
+        """Where refits are too dear to plan for, a member that converged early still gets one."""
+        cost = self.refit_cost(trial) * self.wants_refit(trial)
+        return self.refits * cost if self.refits else cost * (cost < 0.12 * self.supply and not trial.outcome.hurried)
 
     def finishing(self, members: Sequence[Trial], extra: Sequence[float] = ()) -> float:
         """The wall time to blend, score and refit these members, and others that would cost `extra`."""
-        costs = [*(self.refits * self.refit_cost(trial) for trial in members), *extra]
+        costs = [*map(self._reserved, members), *extra]
         loads = [0.0] * self.slots
         for cost in sorted(costs, reverse=True):
             loads[loads.index(min(loads))] += 1.15 * cost + 0.1
         scoring = sum(t.outcome.predict_seconds * self._tested + 0.15 * sum(t.outcome.step_seconds) for t in members)
-        return float(max(loads) + scoring / min(self.slots, self.folds))
+        return float(max(loads) + scoring / self.slots)
 
     def review(self, candidates: Sequence[Trial], judge: Judge) -> None:
         """Guess the blend's members again, as often as takes a fortieth of the time."""
@@ -120,19 +136,31 @@ class Timetable:
             return None
         return Order(proposal.recipe, 1.5 * seconds, self.deadline - self.left / 4)
 
+    def renew(self, proposal: Proposal, members: int) -> Order | None:
+        """An order for one member of an earlier model. Together they come first, and may take most of the time."""
+        seconds = 0.6 * self.supply / max(members, self.slots) / (self.folds + self.refit_ratio)
+        if proposal.cost / self.slots > self.left / 3:
+            return None
+        return Order(proposal.recipe, max(seconds, 2 * proposal.cost / self.folds), self.deadline - self.left / 4)
+
     def admit(self, proposal: Proposal, running: Sequence[Proposal]) -> Order | None:
         """An order for the proposal, with less time than it asks for if need be; or None if it cannot finish."""
         now = time.monotonic()
         width = min(self.slots, self.folds)
-        queued = sum(max(0.2 * p.cost, p.cost - (now - self.started[p]) * width) for p in running)
-        pending = [self._refit_of(p.cost) for p in running if p.least and p.stage == "train"]
-        for cost in np.linspace(proposal.cost, min(proposal.least or proposal.cost, proposal.cost), 4):
+        costs = {p: self._granted.get(p, p.cost) for p in running}
+        queued = sum(max(0.2 * cost, cost - (now - self.started[p]) * width) for p, cost in costs.items())
+        pending = [self._refit_of(cost) for p, cost in costs.items() if p.least and p.stage == "train"]
+        for cost in np.linspace(proposal.cost, min(proposal.least or proposal.cost, proposal.cost), 8):
             likely = proposal.stage == "train" and proposal.promise > 0.003
             after = self._blending() + self.finishing(self._members, [*pending, *[self._refit_of(cost)] * likely])
-            if max(cost / width, (cost + queued) / self.slots) + 0.1 < self.left - after:
+            whole = cost + proposal.set_up
+            if max(whole / width, (whole + queued) / self.slots) + 0.1 < self.left - after:
                 if proposal.least and proposal.least > proposal.cost:
                     return None
-                seconds = cost / self.folds * (1 if proposal.least else 2.5) + 0.05
+                # An experiment may outlast its estimate, but not by a share of the budget that others would miss.
+                grace = 0 if proposal.least else min(1.5 * cost, 0.2 * cost + 0.02 * self.supply)
+                seconds = (cost + grace) / self.folds + 0.05
+                self._granted[proposal] = float(cost)
                 # The margin lets the last fold of a slow trial end; the blend then drops what it cannot refit.
                 return Order(proposal.recipe, float(seconds), self.deadline - 0.85 * after)
         return None

@@ -21,6 +21,8 @@ class Proposal:
     """The seconds of one core that it should take, over all folds."""
     least: float | None = None
     """For a learner that can stop early, the least cost at which it is still worth running."""
+    set_up: float = 0.0
+    """Seconds that its steps take before the learner's own time begins, where they matter."""
     eligible: bool = True
     """False when it only measures something, and breaks the user's rules to do so."""
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..errors import InputError, did_you_mean
 
@@ -16,6 +17,7 @@ BLANKS = frozenset(("", "?", "null", "nan", "nat", "<na>", "\\n", *_ERRORS))
 """In lower case. These are blank in any column."""
 NO_VALUE = BLANKS | {"na", "n/a", "n.a.", "none", "nil", "-", "--", "–", "—", ".", "missing", "unknown"}
 """These are blank among numbers or dates, and real among categories."""
+_SPELLED_BLANK = sorted({spell(text) for text in NO_VALUE for spell in (str.lower, str.upper, str.title)})
 _WHOLE = re.compile(r"(-?\d+)\.0*")
 _TRUTHS = {"yes": "true", "y": "true", "t": "true", "on": "true", "1": "true"}
 _TRUTHS |= {"no": "false", "n": "false", "f": "false", "off": "false", "0": "false"}
@@ -65,6 +67,11 @@ class Distinct(NamedTuple):
     def spread(self, values: Any, dtype: Any = None) -> np.ndarray:
         """From one value for each distinct text to one for each row."""
         return np.asarray(values, dtype=dtype)[self.codes]
+
+
+def without_blanks(texts: pd.Series) -> pa.Array:
+    """With null for whatever is blank among numbers and dates, so that Arrow can cast the rest in one call."""
+    return pa.array(texts.mask(texts.isin(_SPELLED_BLANK)))
 
 
 def key_hashes(column: pd.Series) -> np.ndarray:

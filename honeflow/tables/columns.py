@@ -45,6 +45,13 @@ def spellings(distinct: Distinct, blanks: frozenset[str] = BLANKS) -> list[str]:
     return sorted(chosen.values())
 
 
+def blanked(raw: pd.Series, placeholders: tuple[str, ...]) -> pd.Series:
+    if not placeholders:
+        return raw
+    distinct = Distinct.of(raw)
+    return raw.mask(distinct.spread([plain(text) in placeholders for text in distinct.texts], bool))
+
+
 class Levels:
     """Finds a text among known categories: as it is, or else whatever its case, spacing and leading zeros."""
 
@@ -85,9 +92,7 @@ class Column(BaseModel, frozen=True):
             for text in self.placeholders:
                 void |= values == numerals.number(text)
             return Parsed(np.where(void, np.nan, values) if void.any() else values, unread)
-        if self.placeholders:
-            distinct = Distinct.of(raw)
-            raw = raw.mask(distinct.spread([plain(text) in self.placeholders for text in distinct.texts], bool))
+        raw = blanked(raw, self.placeholders)
         if self.kind == "date":
             return Parsed(*dates.dates(self.name, raw, self.order))
         distinct = Distinct.of(raw)
@@ -109,10 +114,12 @@ def infer(name: str, raw: pd.Series, settings: DataSettings, *, is_time: bool = 
             present[text] += count
     unit = _shared_unit(present)
     stated = settings.types.get(name)
+    # A time column that is no input must still be read.
     kind = stated if stated and not (is_time and stated == "ignored") else _kind(name, raw, present, unit, is_time)
     column = Column(name=name, kind=kind, placeholders=placeholders, unit=unit if kind == "number" else "")
     if kind == "date" and raw.dtype.kind != "M":
-        return column.model_copy(update={"order": dates.order_of(name, Distinct.of(raw).texts, settings.date_order)})
+        texts = Distinct.of(raw).texts if dates.plain_iso(raw) is None else []
+        return column.model_copy(update={"order": dates.order_of(name, texts, settings.date_order)})
     if kind == "category":
         distinct = Distinct.of(raw)
         levels = [level for level in spellings(distinct) if plain(level) not in placeholders]

@@ -5,14 +5,13 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ..errors import InputError
 from ..findings import Finding
 from ..splits import Layout, holdout
 from .cells import aligned, combined, key_hashes, require_columns
 from .dates import as_days
+from .grouping import group_rows
 from .inputs import Inputs, choose_inputs
 from .labels import read_labels, read_weights
 from .limits import LEAST_ROWS
@@ -61,40 +60,36 @@ def build_dataset(merged: Merged, settings: DataSettings, *, with_test: bool = T
         raise InputError(f"{name} has {len(rows)} rows with a target, and honeflow needs at least {LEAST_ROWS}.")
     raw = raw if labels.usable.all() else raw.iloc[rows].reset_index(drop=True)
     inputs = choose_inputs(raw, settings, merged.plan, merged.tables.main.decimal)
-    known_by = prints(raw, inputs.frame, inputs.schema, settings, merged.plan)
-    copies = pd.factorize(contents(inputs.frame) if settings.joins else known_by.content)[0]
-    layout = Layout(
-        len(rows),
-        labels.original[rows] if labels.target.labels else None,
-        _groups(raw, inputs, copies, settings),
-        _times(inputs, settings),
-        settings.gap,
-    )
+    own, keys = _own(raw, inputs.frame, settings, merged.plan)
+    content = contents(own, keys)
+    copies = pd.factorize(contents(inputs.frame) if settings.joins else content)[0]
+    repeats = copies.max() + 1 < len(raw)
+    true_copies = np.where(by_chance(inputs.frame), -1, copies) if repeats else np.full(len(raw), -1)
+    stated = [name for name in (settings.group, settings.id) if name]
+    grouping = group_rows(raw, true_copies, stated, inputs.schema.entities)
+    schema = inputs.schema.model_copy(update={"entities": grouping.entities})
+    classes = labels.original[rows] if labels.target.labels else None
+    layout = Layout(len(rows), classes, grouping.groups, _times(inputs, settings), settings.gap)
     sealed = _sealed(layout, rows, merged, settings) if with_test else np.zeros(len(rows), dtype=bool)
     y = labels.y[rows]
     if np.ptp(y[~sealed]) == 0:
         raise InputError(
             f'"{settings.target}" has only one value in the rows before the test rows, so there is nothing to learn.'
         )
-    own, keys = _own(raw, inputs.frame, settings, merged.plan)
-    seen = Seen.of(known_by, by_chance(own, keys))
-    findings = [*merged.findings, *labels.findings, *inputs.findings]
-    weight = read_weights(raw, settings)
-    aside = raw[[name for name, kind in inputs.schema.kinds.items() if kind == "ignored"]].copy()
     return Dataset(
-        inputs.frame,
-        aside,
-        y,
-        weight,
-        layout,
-        sealed,
-        rows,
-        copies,
-        seen,
-        inputs.schema,
-        labels.target,
-        merged.plan,
-        findings,
+        frame=inputs.frame,
+        aside=raw[[name for name, kind in schema.kinds.items() if kind == "ignored"]].copy(),
+        y=y,
+        weight=read_weights(raw, settings),
+        layout=layout,
+        sealed=sealed,
+        source_rows=rows,
+        copies=copies,
+        seen=Seen.of(Prints(content, _entities(raw, schema, settings)), by_chance(own, keys)),
+        schema=schema,
+        target=labels.target,
+        joins=merged.plan,
+        findings=[*merged.findings, *labels.findings, *inputs.findings, *grouping.findings],
     )
 
 
@@ -119,23 +114,6 @@ def _times(inputs: Inputs, settings: DataSettings) -> np.ndarray | None:
     return times
 
 
-def _groups(raw: pd.DataFrame, inputs: Inputs, copies: np.ndarray, settings: DataSettings) -> np.ndarray | None:
-    """Rows belong together if any chain of shared entities and copies connects them."""
-    own = np.arange(len(raw))
-    ties = [np.where(by_chance(inputs.frame), -1, copies)] if copies.max() + 1 < len(raw) else []
-    for name in filter(None, (settings.group, settings.id, *inputs.schema.entities)):
-        hashes = key_hashes(raw[name])
-        ties.append(np.where(hashes == 0, -1, pd.factorize(hashes)[0]))
-    if not ties:
-        return None
-    firsts = [np.where(tie < 0, own, pd.Series(own).groupby(tie).transform("first")) for tie in ties]
-    links = coo_array(
-        (np.ones(len(own) * len(ties)), (np.tile(own, len(ties)), np.concatenate(firsts))), shape=(len(own),) * 2
-    )
-    count, groups = connected_components(links, directed=False)
-    return groups if count < len(own) else None
-
-
 def _own(
     raw: pd.DataFrame, typed: pd.DataFrame, settings: DataSettings, plan: JoinPlan
 ) -> tuple[pd.DataFrame, list[np.ndarray]]:
@@ -144,11 +122,15 @@ def _own(
     return typed.drop(columns=list(plan.columns), errors="ignore"), [key_hashes(raw[key]) for key in keys]
 
 
-def prints(raw: pd.DataFrame, typed: pd.DataFrame, schema: Schema, settings: DataSettings, plan: JoinPlan) -> Prints:
+def _entities(raw: pd.DataFrame, schema: Schema, settings: DataSettings) -> np.ndarray:
     name = settings.id if settings.time else settings.group or settings.id or next(iter(schema.entities), None)
     raw = aligned(raw, filter(None, [name, settings.time]))
     entity = key_hashes(raw[name]) if name and name in raw else np.zeros(len(raw), dtype=np.uint64)
     if schema.time and schema.time.name in raw:
         moments = as_days(schema.time.parse(raw[schema.time.name]).values)
         entity = np.where(entity == 0, entity, combined([entity, moments.view(np.uint64)], len(raw)))
-    return Prints(contents(*_own(raw, typed, settings, plan)), entity)
+    return entity
+
+
+def prints(raw: pd.DataFrame, typed: pd.DataFrame, schema: Schema, settings: DataSettings, plan: JoinPlan) -> Prints:
+    return Prints(contents(*_own(raw, typed, settings, plan)), _entities(raw, schema, settings))

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..errors import InputError
-from .cells import NO_VALUE, Distinct, plain
+from .cells import NO_VALUE, Distinct, plain, without_blanks
 from .settings import DateOrder
 
 _FIELDS = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})(?:[T ,]+(\d{1,2}(?:[:.]?\d\d).*))?")
@@ -17,7 +19,7 @@ _MONTH = re.compile(r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])")
 _MONTH_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _WORDED = re.compile(
     rf"(?i)(?:[a-z]{{3,9}},? )?(?:\d\d?(?:st|nd|rd|th)?[-. ]*(?:{_MONTH_NAMES})[a-z]*|"
-    rf"(?:{_MONTH_NAMES})[a-z]*(?:\.? \d\d?(?:st|nd|rd|th)?|(?=[- ]\d{{4}}$)))[-., ]*(?:\d{{4}}|\d\d)(?:\D.{{0,30}})?"
+    rf"(?:{_MONTH_NAMES})[a-z]*(?:\.? \d\d?(?:st|nd|rd|th)?|(?=[- ]\d{{4}}$)))[-., ]*(\d{{4}}|\d\d)(?:\D.{{0,30}})?"
 )
 _NAMED = re.compile(r"(?i:date|time|stamp|datum)|(?:^|_)(?i:day|dt)$|_(?:at|on)$")
 _COUNTED = re.compile(r"(?P<days>[2-6]\d{4}(?:\.\d+)?)|(?P<seconds>1\d{9}(?:\.\d+)?)|(?P<milliseconds>1\d{12})")
@@ -35,6 +37,11 @@ def is_counted_date(name: str, text: str) -> bool:
     return bool(_SURELY_NAMED.search(name) and _COUNTED.fullmatch(text))
 
 
+def is_moment_in_digits(text: str) -> bool:
+    """20240131 or Unix time, which few other numbers resemble."""
+    return bool(re.fullmatch(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d|1\d{9}(?:\.\d+)?|1\d{12}", text))
+
+
 def looks_like_date(text: str, compact: bool) -> bool:
     """With `compact`, bare digits such as 930705 count too."""
     if fields := _FIELDS.fullmatch(text):
@@ -46,9 +53,16 @@ def looks_like_date(text: str, compact: bool) -> bool:
     return bool(_MONTH.fullmatch(text) or _WORDED.fullmatch(text))
 
 
+def _may_be_date(fields: re.Match[str]) -> bool:
+    """Whether its order is open, and some order makes a date of it, as none does of 99/99/9999."""
+    first, second, third = (int(fields[i]) for i in (1, 3, 4))
+    year_last = min(first, second) <= 12 and 1 <= first <= 31 and 1 <= second <= 31
+    return len(fields[1]) < 4 and (year_last or (1 <= second <= 12 and 1 <= third <= 31))
+
+
 def shown_order(texts: Sequence[str]) -> DateOrder | None:
     """The order that the dates themselves show, if they do."""
-    found = [match for text in texts if (match := _FIELDS.fullmatch(text)) and len(match[1]) < 4]
+    found = [match for text in texts if (match := _FIELDS.fullmatch(text)) and _may_be_date(match)]
     if not found:
         return None
     first, second, third = np.array([[int(match[i]) for i in (1, 3, 4)] for match in found]).T
@@ -66,7 +80,7 @@ def order_of(name: str, texts: Sequence[str], stated: DateOrder | None) -> DateO
     order = shown_order(texts)
     if stated and not (order and stated != "ymd" and order != "ymd"):
         return stated
-    unclear = (m[0] for text in texts if (m := _FIELDS.fullmatch(text)) and len(m[1]) < 4 and int(m[1]) != int(m[3]))
+    unclear = (m[0] for text in texts if (m := _FIELDS.fullmatch(text)) and _may_be_date(m) and int(m[1]) != int(m[3]))
     if order is None and (example := next(unclear, None)):
         raise InputError(
             f'The dates in "{name}", such as {example}, could be day first or month first. '
@@ -85,25 +99,40 @@ def _iso(text: str, order: DateOrder | None) -> str | None:
         return str(start + timedelta(seconds=round(seconds)))
     compact = _COMPACT.fullmatch(plain(text))
     if (fields := compact or _FIELDS.fullmatch(text)) is None:
-        return text if _MONTH.fullmatch(text) or _WORDED.fullmatch(text) else None
+        if (worded := _WORDED.fullmatch(text)) and not text[worded.start(1) - 1].isdigit():
+            return text[: worded.start(1)] + _in_full(worded[1]) + text[worded.end(1) :]
+        return text if worded or _MONTH.fullmatch(text) else None
     first, second, third, clock = fields[1], fields[3], fields[4], fields[5]
     if compact or len(first) == 4 or (order == "ymd" and len(third) < 4):
         year, month, day = first, second, third
     else:
         day_first = int(first) > 12 or (int(second) <= 12 and (order == "dmy" or fields[2] == "."))
         year, month, day = (third, second, first) if day_first else (third, first, second)
-    century = "" if len(year) == 4 else "19" if int(year) >= 50 else "20"
-    return f"{century}{year}-{month:0>2}-{day:0>2} {clock or ''}".rstrip()
+    return f"{_in_full(year)}-{month:0>2}-{day:0>2} {clock or ''}".rstrip()
+
+
+def _in_full(year: str) -> str:
+    return year if len(year) == 4 else f"{19 if int(year) >= 50 else 20}{year:0>2}"
 
 
 def _utc(values: pd.Series) -> np.ndarray:
     return (values.dt.tz_convert(None) if values.dt.tz else values).to_numpy(dtype=UNIT)
 
 
+def plain_iso(column: pd.Series) -> np.ndarray | None:
+    """The moments of a long column that holds nothing but ISO dates without a zone."""
+    if len(column) > 100 and isinstance(column.dtype, pd.StringDtype):
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(without_blanks(column).cast(pa.timestamp("us")))
+    return None
+
+
 def dates(name: str, column: pd.Series, order: DateOrder | None) -> tuple[np.ndarray, np.ndarray]:
     """The column's moments, and which rows hold something that is neither a date nor a blank."""
     if column.dtype.kind == "M":
         return _utc(column), np.zeros(len(column), dtype=bool)
+    if (values := plain_iso(column)) is not None:
+        return values, np.zeros(len(column), dtype=bool)
     distinct = Distinct.of(column)
     # A file that plainly has the other order is read as it is written.
     order = order_of(name, distinct.texts, order)

@@ -15,11 +15,13 @@ _SEPARATORS = ",;\t|"
 
 def text_of(open_bytes: Callable[[], IO[bytes]], encoding: str | None) -> IO[str]:
     with open_bytes() as file:
-        encoding = encoding or _encoding(file)
+        shown = _encoding(file)
+    # Bytes are hardly ever valid UTF-8 by chance, so such a file is read as that, whatever its source's habit is.
+    encoding = shown if shown == "utf_8" else encoding or shown or "utf_8"
     return io.TextIOWrapper(open_bytes(), encoding="utf-8-sig" if encoding == "utf_8" else encoding, newline="")
 
 
-def _encoding(file: IO[bytes]) -> str:
+def _encoding(file: IO[bytes]) -> str | None:
     """From the first block that is not plain ASCII."""
     while block := file.read(2**20):
         if not block.isascii() or b"\0" in block:
@@ -27,17 +29,18 @@ def _encoding(file: IO[bytes]) -> str:
 
             whole = block if b"\0" in block else block + file.readline()
             found = from_bytes(whole, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1.0)
-            return next(
-                (match.encoding for match in found if match.encoding == "utf_8" and b"\0" not in block), None
-            ) or (best.encoding if (best := found.best()) else "utf_8")
-    return "utf_8"
+            if b"\0" not in block and any(match.encoding == "utf_8" for match in found):
+                return "utf_8"
+            return best.encoding if (best := found.best()) else None
+    return None
 
 
 def rows(name: str, text: IO[str], source: Source) -> tuple[str, Iterator[Row]]:
     """The separator and the rows."""
     top = list(islice(text, 60))
     stated = top.pop(0).strip("\r\n")[4:5] if top and top[0].lower().startswith("sep=") else None
-    separator = source.separator or stated or _sniff(top)
+    given = source.separator if source.separator and any(source.separator in line for line in top[:10]) else None
+    separator = given or stated or _sniff(top)
     csv.field_size_limit(2**26)
     reader = csv.reader(chain(top, text), delimiter=separator, skipinitialspace=True, strict=True)
 

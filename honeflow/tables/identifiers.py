@@ -10,13 +10,17 @@ import pandas as pd
 from ..findings import Finding
 
 _ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^(?:row.?)?(?:index|idx)$|^id[\W_]|^unnamed: \d+$)|[a-z]I[dD]$")
-_ENTITY = re.compile(
-    r"(?i)customer|client|user|patient|subject|person|member|account|player|student|session|device|household"
-)
+_ENTITIES = "customer|client|user|patient|subject|person|member|account|player|student|session|device|household"
+_ENTITY = re.compile(_ENTITIES, re.IGNORECASE)
+_NUMBERED = re.compile(rf"(?i)(?:{_ENTITIES})[\W_]*(?:id|no|nr|nbr|num|number|#)\.?")
 
 
 def is_named_as_id(name: str) -> bool:
-    return bool(_ID.search(name))
+    return bool(_ID.search(name) or _NUMBERED.fullmatch(name))
+
+
+def may_name_entity(name: str) -> bool:
+    return is_named_as_id(name) or bool(_ENTITY.fullmatch(name))
 
 
 class Useless(NamedTuple):
@@ -35,7 +39,10 @@ def judge(name: str, values: pd.Series, *, in_time: bool, is_described: bool) ->
     if not is_category and not (values.dtype.kind == "f" and (present.to_numpy()[:1000] % 1 == 0).all()):
         return None
     if not is_category and not named:
-        return _identifier(name, "counts the rows") if _is_counter(present.to_numpy()) else None
+        if _is_counter(present.to_numpy()):
+            return _identifier(name, "counts the rows")
+        if not (_ENTITY.fullmatch(name) and present.nunique() <= len(present) / 2):
+            return None
     sizes = present.value_counts().to_numpy()
     sizes = sizes[sizes > 0]
     if len(sizes) > 0.95 * len(present) and len(present) >= 20:
@@ -57,7 +64,7 @@ def _is_counter(values: np.ndarray) -> bool:
 
 
 def _identifier(name: str, why: str, is_entity: bool = False) -> Useless:
-    message = f'"{name}" {why}, so it is left out{" and its rows stay on one side of every split" * is_entity}.'
+    message = f'"{name}" {why}, so it is left out.'
     return Useless(
         Finding(
             code="identifier",

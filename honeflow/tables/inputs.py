@@ -44,7 +44,8 @@ def choose_inputs(raw: pd.DataFrame, settings: DataSettings, plan: JoinPlan, dec
         if useless := identifiers.judge(name, frame[name], in_time=bool(settings.time), is_described=described):
             columns[name] = Column(name=name, kind="ignored")
             findings.append(useless.finding)
-            entities += [name] * (useless.is_entity and not settings.group)
+            entities += [name] * useless.is_entity
+    entities += [name for name in settings.drop if _is_dropped_entity(name, raw, settings, name in lookup_keys)]
     time = _time(raw, settings)
     schema = Schema(columns=list(columns.values()), decimal=decimal or ".", entities=sorted(entities), time=time)
     if not schema.inputs:
@@ -53,6 +54,19 @@ def choose_inputs(raw: pd.DataFrame, settings: DataSettings, plan: JoinPlan, dec
         )
     findings.sort(key=lambda finding: finding.columns)
     return Inputs(frame[schema.inputs], schema, time.parse(raw[time.name]).values if time else None, findings)
+
+
+def _is_dropped_entity(name: str, raw: pd.DataFrame, settings: DataSettings, is_described: bool) -> bool:
+    """Dropping an identifier does not make its rows any less alike."""
+    if (
+        name not in raw
+        or name in (settings.group, settings.id, *settings.types)
+        or not identifiers.may_name_entity(name)
+    ):
+        return False
+    values = pd.Series(infer(name, raw[name], settings).parse(raw[name]).values)
+    useless = identifiers.judge(name, values, in_time=bool(settings.time), is_described=is_described)
+    return bool(useless and useless.is_entity)
 
 
 def _time(raw: pd.DataFrame, settings: DataSettings) -> Column | None:

@@ -52,9 +52,21 @@ def _corrected(y: np.ndarray, target: Target, corrections: Table) -> np.ndarray:
         raise InputError(
             f'{corrections.name} gives row {row} the label "{label}", but the data has no such row or label.'
         )
+    if "truth" in frame:
+        _require_same_rows(corrections.name, rows, y[rows.astype(int)], target.encode(frame["truth"])[0], labels)
     corrected = y.copy()
     corrected[rows.astype(int)] = labels
     return corrected
+
+
+def _require_same_rows(name: str, rows: np.ndarray, now: np.ndarray, listed: np.ndarray, right: np.ndarray) -> None:
+    """Rows are named by their place, which a new export may have changed."""
+    moved = ~np.isclose(now, listed, rtol=1e-3) & ~np.isclose(listed, right, rtol=1e-3)
+    if moved.any() and not np.allclose(now, right, rtol=1e-3):
+        raise InputError(
+            f"Row {rows[moved][0]:.0f} no longer has the label that {name} lists under `truth`, so the rows may have "
+            "moved. Correct the labels in the source, and train without `corrections`."
+        )
 
 
 def read_weights(raw: pd.DataFrame, settings: DataSettings) -> np.ndarray | None:

@@ -68,25 +68,34 @@ def load_sides(
     for name, file in (replaced or {}).items():
         if name not in named:
             raise InputError(f'The model joins no table "{name}". {did_you_mean(name, named) if named else ""}')
-        named[name] = Source(data=(file,), header=named[name].header, query=named[name].query)
+        named[name] = named[name].model_copy(update={"data": (file,)})
     return {name: read(source, may_be_empty=may_be_empty) for name, source in named.items()}
 
 
 def read(
-    source: Source, source_column: str | None = None, *, habit: Mark | None = None, may_be_empty: bool = False
+    source: Source,
+    source_column: str | None = None,
+    *,
+    habit: Mark | None = None,
+    may_be_empty: bool = False,
+    as_new: bool = False,
 ) -> Table:
-    """The source's files, stacked."""
+    """The source's files, stacked. `as_new` rows may say for themselves which source they are like."""
     found = sources.locations(source)
     check_size(sources.title(found[0]), sum(Path(path).stat().st_size for path in found if not is_url(path)))
     tables = [_read_one(location, source, habit) for location in found]
-    for table in tables if source_column else ():
-        if source_column in table.frame:
-            raise InputError(f'{table.name} already has a column "{source_column}". Choose another `source_column`.')
-        table.frame[source_column] = table.name.split(".")[0]
-    stacked = _stacked(tables)
+    if clash := next((table for table in tables if source_column in table.frame and not as_new), None):
+        raise InputError(f'{clash.name} already has a column "{source_column}". Choose another `source_column`.')
+    stacked = _stacked([with_source(table, source_column) for table in tables])
     if stacked.frame.empty and not may_be_empty:
         raise InputError(f"{stacked.name} has a header but no rows.")
     return stacked
+
+
+def with_source(table: Table, column: str | None) -> Table:
+    if column is None or column in table.frame:
+        return table
+    return table._replace(frame=table.frame.assign(**{column: table.name.split(".")[0]}))
 
 
 def _read_one(location: str, source: Source, habit: Mark | None) -> Table:

@@ -1,6 +1,7 @@
 """All the joins of a table: planned in training, and replayed on current side tables at prediction."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,7 +51,7 @@ def merge(tables: Tables, settings: DataSettings) -> Merged:
         main.frame, main.name, settings.joins, _moments(main.frame, cutoff, settings.cutoff if fixed else None)
     )
     for join in settings.joins:
-        brought.setdefault(joiner.decided[join.title].kind, []).extend(joiner.brought[join.title])
+        brought.setdefault(joiner.decided[join.title].kind, []).extend(joiner.added[join.title])
     for join in every_join(settings.joins):
         if not joiner.matched[join.title]:
             keys = ", ".join(join.pairs.values())
@@ -58,26 +59,36 @@ def merge(tables: Tables, settings: DataSettings) -> Merged:
                 f"No row finds a match in {tables.sides[join.title].name} by {keys}. Are those the right keys?"
             )
     plan = JoinPlan(decided=joiner.decided, cutoff=cutoff, fixed=fixed, brought=brought)
-    return Merged(tables, frame, plan, _match_rates(joiner))
+    return Merged(tables, frame, plan, [*_match_rates(joiner), *_future(joiner, settings)])
+
+
+class Rejoiner:
+    """Gives new rows the joins of training. A cutoff that was one date is now today, unless `as_of` says otherwise."""
+
+    def __init__(self, sides: Mapping[str, Table], settings: DataSettings, plan: JoinPlan, as_of: str | None) -> None:
+        self.settings, self.plan = settings, plan
+        self.as_of = as_of or (str(pd.Timestamp.now("UTC")) if plan.fixed else None)
+        cutoff = plan.cutoff if any(decided.heeds_cutoff for decided in plan.decided.values()) else None
+        self._joiner = Joiner(settings, sides, dict(plan.decided), cutoff)
+
+    def __call__(self, main: Table) -> tuple[pd.DataFrame, list[Finding]]:
+        if not self.settings.joins:
+            return main.frame, []
+        frame, joiner = main.frame.drop(columns=list(self.plan.columns), errors="ignore"), self._joiner
+        if (cutoff := self.plan.cutoff) and not self.plan.fixed:
+            frame = aligned(frame, [cutoff.name])
+            if self.as_of and cutoff.name not in frame:
+                frame = frame.assign(**{cutoff.name: self.as_of})
+            elif joiner.cutoff:
+                require_columns([cutoff.name], frame.columns, f"Without --as-of, {main.name}")
+        joined = joiner.run(frame, main.name, self.settings.joins, _moments(frame, joiner.cutoff, self.as_of))
+        return joined, [*_match_rates(joiner), *(problem.finding for problem in joiner.unread)]
 
 
 def rejoin(
     main: Table, sides: Mapping[str, Table], settings: DataSettings, plan: JoinPlan, as_of: str | None = None
 ) -> tuple[pd.DataFrame, list[Finding]]:
-    """New rows with the joins of training. A cutoff that was one date is now today, unless `as_of` says otherwise."""
-    if not settings.joins:
-        return main.frame, []
-    frame, cutoff = main.frame.drop(columns=list(plan.columns), errors="ignore"), plan.cutoff
-    if not any(decided.time for decided in plan.decided.values()):
-        cutoff = None
-    elif plan.fixed:
-        as_of = as_of or str(pd.Timestamp.now("UTC"))
-    elif cutoff and not as_of:
-        require_columns(
-            [cutoff.name], (frame := aligned(frame, [cutoff.name])).columns, f"Without --as-of, {main.name}"
-        )
-    joiner = Joiner(settings, sides, dict(plan.decided), cutoff)
-    return joiner.run(frame, main.name, settings.joins, _moments(frame, cutoff, as_of)), _match_rates(joiner)
+    return Rejoiner(sides, settings, plan, as_of)(main)
 
 
 def _cutoff(main: Table, settings: DataSettings) -> tuple[Column | None, bool]:
@@ -122,3 +133,27 @@ def _match_rates(joiner: Joiner) -> list[Finding]:
             )
         )
     return findings
+
+
+def _future(joiner: Joiner, settings: DataSettings) -> Iterator[Finding]:
+    """Where a side table may hold more of the future than the cutoff can hide."""
+    for join in every_join(settings.joins):
+        decided = joiner.decided[join.title]
+        for name in (f"{join.title}.{column.name}" for column in decided.late):
+            yield Finding(
+                code="leak",
+                columns=(name,),
+                message=f'"{name}" is blank where it lies after "{settings.cutoff}". '
+                "Other columns of its table may have been filled in later too.",
+                remedy=f"Drop those. If the date was known in advance: --keep {shlex.quote(name)}",
+                weight=0.3,
+            )
+        dated = any(joiner.decided[inner.title].time for inner in every_join([join]))
+        if joiner.cutoff and decided.kind == "aggregate" and not dated and not join.states_no_time:
+            yield Finding(
+                code="leak",
+                columns=(join.title,),
+                message=f'{join.title} has no column of dates, so all its rows count, whatever "{settings.cutoff}" is.',
+                remedy="Set the join's `time` to the column that dates them, or to `none` if all were known in time.",
+                weight=0.3,
+            )

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import NO_VALUE, Distinct, sample
+from .cells import NO_VALUE, Distinct, sample, without_blanks
 from .settings import Mark
 
 _CURRENCY = r"(?:[$€£¥₹₩₽₺₪]|US\$|R\$|USD|EUR|GBP|CHF)"
@@ -56,9 +56,8 @@ def numbers(column: pd.Series, mark: Mark = ".", unit: str = "") -> tuple[np.nda
     if column.dtype.kind in "fiub":
         return column.to_numpy(dtype=float, na_value=np.nan), nothing
     if len(column) > 100 and isinstance(column.dtype, pd.StringDtype):
-        texts = pa.array(column)
         with suppress(pa.ArrowInvalid):
-            return np.asarray(pc.cast(pc.if_else(pc.equal(texts, ""), None, texts), pa.float64())), nothing  # pyright: ignore
+            return np.asarray(pc.cast(without_blanks(column), pa.float64())), nothing
     distinct = Distinct.of(column)
     values = [number(text.removesuffix(unit).strip(), mark if "," in text else ".") for text in distinct.texts]
     unread = [
@@ -86,10 +85,10 @@ def _shown_mark(digits: list[str]) -> Mark | None:
     return None if dots == commas else "." if dots > commas else ","
 
 
-def decimal_mark(frame: pd.DataFrame) -> tuple[Mark | None, tuple[str, str] | None]:
+def decimal_mark(frame: pd.DataFrame, habit: Mark | None) -> tuple[Mark | None, tuple[str, str] | None]:
     """The mark that the numbers show; or else a column and a value that could be read either way."""
     commas = _with_commas(frame)
-    if not commas:
+    if not commas and habit != ",":
         return None, None
     digits = {str(name): _digits(column) for name, column in frame.items()}
     shown = [_shown_mark(texts) for texts in digits.values()]
@@ -104,9 +103,10 @@ def restated(frame: pd.DataFrame, mark: Mark) -> pd.DataFrame:
     for name in frame.columns if mark == "," else _with_commas(frame):
         if digits := _digits(frame[name]):
             own = _shown_mark(digits) or mark
-            grouping = r"(\d)\.(\d{3})\b" if own == "," else r"(\d),((?:\d\d,)*\d{3})\b"
-            column = frame[name]
-            for _ in range(2):  # Matches cannot overlap, so each pass takes every other mark.
-                column = column.str.replace(grouping, r"\1\2", regex=True)
-            changed[name] = column.str.replace(",", "." if own == "," else ",", regex=False)
+            group, column = r"\." if own == "," else ",", frame[name]
+            grouped = column.str.contains(
+                rf"(?:^|[^\d.,])\d{{1,3}}(?:{group}\d{{2,3}})*{group}\d{{3}}(?:$|\D)", na=False
+            )
+            column = column.mask(grouped, column.str.replace(rf"{group}(\d)", r"\1", regex=True))
+            changed[name] = column.str.replace(",", ".", regex=False) if own == "," else column
     return frame.assign(**changed)

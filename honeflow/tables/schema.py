@@ -1,5 +1,6 @@
 """Every parsing decision for one table."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -70,10 +71,14 @@ class Schema(BaseModel, frozen=True):
     def parse(self, raw: pd.DataFrame, table: str = "The input") -> tuple[pd.DataFrame, list[Unread]]:
         """The same for new rows, which are refused if many values no longer parse."""
         typed, problems = self.read(raw, table)
-        for column, rows, example in problems:
-            if rows / len(raw) > _TOO_MANY + column.unread and (rows > 2 or not column.unread):
-                raise InputError(
-                    f'{table}: "{column.name}" held {column.kind}s in training, but {rows:,} of {len(raw):,} values '
-                    f'are something else, such as "{example}". Mend the column, or leave those cells blank.'
-                )
+        refuse_unread(problems, len(raw), table)
         return typed, problems
+
+
+def refuse_unread(problems: Iterable[Unread], total: int, table: str) -> None:
+    for column, rows, example in problems:
+        if rows / total > _TOO_MANY + column.unread and (rows > 2 or not column.unread):
+            raise InputError(
+                f'{table}: "{column.name}" held {column.kind}s in training, but {rows:,} of {total:,} values '
+                f'are something else, such as "{example}". Mend the column, or leave those cells blank.'
+            )

@@ -48,7 +48,7 @@ class Prints(NamedTuple):
 
 
 class Seen(NamedTuple):
-    """Hashes of a model's training rows. No value can be read back from them."""
+    """Hashes of a model's training rows. They hold no value, but would confirm a row that someone guessed."""
 
     distinctive: np.ndarray
     common: np.ndarray

@@ -1,8 +1,8 @@
 """The settings that say where the data is and what its columns mean."""
 
+import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -32,9 +32,10 @@ def is_url(location: str) -> bool:
 
 def portable(path: str, base: Path) -> str:
     """Relative to `base` if it lies within it, so that the two can move together."""
-    with suppress(ValueError):
-        return Path(path).resolve().relative_to(base).as_posix()
-    return path
+    # A link such as latest.csv must stay a link, or the model would read one old file for ever.
+    written = Path(os.path.normpath(Path(path).absolute()))
+    places = (written, written.parent.resolve() / written.name)
+    return next((place.relative_to(base).as_posix() for place in places if place.is_relative_to(base)), path)
 
 
 def masked(text: str) -> str:
@@ -105,6 +106,10 @@ class Join(Source):
     @classmethod
     def _paired(cls, keys: Any) -> Any:
         return keys if isinstance(keys, dict) else {key: key for key in _listed(keys)}
+
+    @property
+    def states_no_time(self) -> bool:
+        return (self.time or "").lower() in ("none", "false")
 
     @property
     def title(self) -> str:

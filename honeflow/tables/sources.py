@@ -100,13 +100,13 @@ def _marked(name: str, frames: Iterator[pd.DataFrame], source: Source, habit: Ma
     mark = source.decimal
     for frame in frames:
         if mark is None:
-            mark, unclear = numerals.decimal_mark(frame)
+            mark, unclear = numerals.decimal_mark(frame, habit)
             if unclear and not habit:
                 raise InputError(
                     f'{name}: in "{unclear[0]}", {unclear[1]} could have a decimal comma or a thousands comma. '
                     "Say which is the decimal mark with --decimal , or --decimal . (`decimal` in the configuration)."
                 )
-            mark = habit if unclear else mark
+            mark = mark or (habit if unclear or habit == "," else None)
         yield Part(frame, mark)
 
 
@@ -132,7 +132,10 @@ def _parquet(open_bytes: Callable[[], IO[bytes]]) -> Iterator[pd.DataFrame]:
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
         batches = file.iter_batches(max(4 * grid.CELLS_AT_A_TIME // max(len(names), 1), 100), columns=names)
         for batch in batches if file.metadata.num_rows else [file.schema_arrow.empty_table().select(names)]:
-            frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+            table = pa.table(batch)
+            while any(pa.types.is_struct(field.type) for field in table.schema):
+                table = table.flatten()
+            frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
             yield frame.astype(dict.fromkeys(frame.select_dtypes("category").columns, object))
 
 

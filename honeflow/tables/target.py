@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ..errors import InputError, did_you_mean
 from . import numerals
 from .cells import BLANKS, NO_VALUE, Distinct, plain, truth
-from .columns import Levels, infer, spellings
+from .columns import Levels, blanked, infer, spellings
 from .limits import MOST_CLASSES
 from .settings import DataSettings, Task
 
@@ -26,6 +26,7 @@ class Target(BaseModel, frozen=True):
     """With the positive class second; empty for a regression."""
     spelling: Literal["text", "int", "bool"] = "text"
     unit: str = ""
+    placeholders: tuple[str, ...] = ()
 
     @cached_property
     def _values(self) -> np.ndarray:
@@ -38,6 +39,7 @@ class Target(BaseModel, frozen=True):
 
     def encode(self, raw: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """The numbers or class codes, and which rows have one."""
+        raw = blanked(raw, self.placeholders)
         if not self.labels:
             y = numerals.numbers(raw, unit=self.unit)[0]
             return y, np.isfinite(y)
@@ -52,6 +54,11 @@ class Target(BaseModel, frozen=True):
 
 
 def read_target(raw: pd.Series, settings: DataSettings) -> Target:
+    placeholders = settings.placeholders.get(settings.target, ())
+    return _task(blanked(raw, placeholders), settings).model_copy(update={"placeholders": placeholders})
+
+
+def _task(raw: pd.Series, settings: DataSettings) -> Target:
     name = settings.target
     column = infer(name, raw, settings)
     if column.kind == "date" and settings.task in (None, "regression"):

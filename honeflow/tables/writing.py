@@ -55,7 +55,10 @@ def _parquet(path: Path, parts: Iterator[pd.DataFrame]) -> None:
     first = next(tables)
     with ParquetWriter(path, first.schema) as writer:
         for table in chain([first], tables):
-            writer.write_table(table.cast(first.schema))
+            try:
+                writer.write_table(table.cast(first.schema))
+            except pa.ArrowException as error:
+                raise InputError(f"A column changes its type along the input ({error}). Write .csv instead.") from None
 
 
 def _workbook(path: Path, parts: Iterator[pd.DataFrame]) -> None:

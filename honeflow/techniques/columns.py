@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import InputError, did_you_mean
 from ..rows import Rows
-from ..steps import distinct
+from ..steps import distinct, varies
 from ..technique import Need
 
 
@@ -25,14 +25,15 @@ def with_blanks(rows: Rows, names: Sequence[str]) -> list[str]:
 
 def measures(rows: Rows) -> list[str]:
     """Numbers with enough values to be amounts rather than flags or grades."""
-    return [name for name in rows.numbers if name not in rows.dates and distinct(rows.columns[name]) > 12]
+    return [name for name in rows.numbers if name not in rows.dates and varies(rows.columns[name], 12)]
 
 
 def integer_codes(rows: Rows) -> list[str]:
     """Whole numbers that repeat enough to be postcodes or departments."""
 
     def repeats(values: np.ndarray) -> bool:
-        return 3 < distinct(values) <= min(len(values), 50_000) / 3 and not np.nan_to_num(values % 1).any()
+        whole = not any(np.nan_to_num(some % 1).any() for some in (values[:200], values))
+        return whole and 3 < distinct(values) <= min(len(values), 50_000) / 3
 
     skipped = {*rows.dates, rows.roles.time}
     return [name for name in rows.numbers if name not in skipped and ":" not in name and repeats(rows.columns[name])]
@@ -54,7 +55,7 @@ def moments(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def quantiles(rows: Rows, names: Sequence[str], shares: Sequence[float] | np.ndarray) -> np.ndarray:
     """A row for each share and a column for each name, with 0 for a column that is all blank."""
-    ordered = np.sort(rows.sample(200_000).matrix(names), axis=0)
+    ordered = np.sort(rows.sample(50_000).matrix(names), axis=0)
     last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
     at, column = np.outer(shares, last), np.arange(len(names))
     low, high = ordered[np.floor(at).astype(int), column], ordered[np.ceil(at).astype(int), column]

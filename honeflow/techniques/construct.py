@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..learners.lightgbm import sketch
 from ..rows import Rows
-from ..steps import Categorise, Compute, Derive, Drop, Lookup, Step, distinct, replay, row_keys
+from ..steps import Categorise, Compute, Derive, Drop, Lookup, Step, replay, row_keys, varies
 from ..technique import Fitted, Need, technique
 from .columns import MEASURES, TWO_MEASURES, filled, integer_codes, measures, named, quantiles, strongest
 
@@ -103,7 +103,7 @@ def polynomial(rows: Rows, columns: list[str] | None = None, top: int = 6) -> Fi
 @technique("construct", needs=[MEASURES], family="linear", promise=0.03, space={"pieces": [3, 4, 6, 10]})
 def splines(rows: Rows, pieces: int = 4, top: int = 30) -> Fitted:
     """Linear splines, which let a linear model bend."""
-    names = strongest(rows, [name for name in rows.numbers if distinct(rows.columns[name]) > 3], top)
+    names = strongest(rows, [name for name in rows.numbers if varies(rows.columns[name], 3)], top)
     formulas: dict = {}
     for name, knots in zip(names, quantiles(rows, names, np.linspace(0.01, 0.99, pieces + 1)).T, strict=True):
         edges = np.unique(knots).tolist()

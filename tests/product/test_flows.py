@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from honeflow.tasks import housekeeping, registry
 from support import QUICK, customers
 
 from honeflow.errors import InputError
+from honeflow.home import home
 from honeflow.tables import grid
 
 
@@ -50,6 +52,9 @@ def test_predict_streams_and_never_overwrites_an_input(project, monkeypatch):
     assert predict(project.name, "new.csv", "parts.csv").rows == 600
     pd.testing.assert_frame_equal(parts := pd.read_csv("parts.csv"), pd.read_csv("whole.csv"))
     assert set(parts["prediction"]) == {"mine"} and set(parts["prediction_new"]) == {"yes", "no"}
+    with pytest.raises(InputError, match="one of the inputs"):
+        predict(project.name, "new.csv", "customers.csv")
+    train("honeflow.yaml", data="cust*.csv")
     with pytest.raises(InputError, match="one of the inputs"):
         predict(project.name, "new.csv", "customers.csv")
 
@@ -133,3 +138,12 @@ def test_dates_in_a_new_spelling_ask_for_their_order(project):
         .predict(row.assign(day="03/04/2021"))
         .equals(model.predict(row.assign(day="2021-04-03")))
     )
+
+
+def test_tidying_keeps_a_list_that_was_filled_in(project):
+    folders = [home("runs", "m", str(i)) for i in range(12)]
+    for age, (folder, category) in enumerate(zip(folders, [""] * 11 + ["unclear"], strict=True)):
+        (folder / "errors.csv").write_text(f"row,category\n1,{category}\n")
+        os.utime(folder, (1000 - age,) * 2)
+    housekeeping.tidy("m")
+    assert [folder.exists() for folder in folders[9:]] == [True, False, True]

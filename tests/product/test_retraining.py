@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from honeflow.flows import retrain, train
 from honeflow.tasks import contest, history, registry
-from support import HONEFLOW, cli, customers, eventually
+from support import HONEFLOW, cli, customers, eventually, problem_of
 
+from honeflow.contest import before
 from honeflow.errors import InputError
 
 
@@ -33,6 +34,7 @@ def test_fresher_data_is_promoted_once_and_then_unchanged(project):
     assert (result.decision, result.version) == ("promoted", 2) and "rows that neither had seen" in result.reason
     assert history.versions(project.name)[-1].rows == 1200
     registry.rollback(project.name)
+    train("honeflow.yaml", drop="c")
     assert retrain(project.name).decision == "unchanged", "a rollback must last"
     assert [entry.decision for entry in history.retrains(project.name)] == [
         "unchanged",
@@ -60,6 +62,31 @@ def test_a_broken_delivery_never_replaces_the_champion(project):
     with pytest.raises(InputError, match="cut short"):
         retrain(project.name)
     assert [entry.version for entry in history.versions(project.name)] == [1]
+    assert [entry.decision for entry in history.retrains(project.name)] == ["failed"] * 6
+
+
+def test_a_new_category_is_no_broken_delivery_and_a_budget_is_for_one_retrain(project):
+    frame = grown().assign(campaign=np.repeat(["spring", "summer", "autumn", "autumn"], 300))
+    deliver(frame.head(600))
+    train("honeflow.yaml")
+    deliver(frame)
+    assert retrain(project.name, budget=40).decision == "promoted"
+    assert registry.load(project.name).model.config.budget == 60
+
+
+def test_corrections_are_refused_once_their_rows_have_moved(project):
+    frame = customers()
+    flipped = frame["y"].map({"yes": "no", "no": "yes"})
+    pd.DataFrame({"row": range(9), "truth": frame["y"][:9], "correction": flipped[:9]}).to_csv("fixed.csv", index=False)
+    train("honeflow.yaml", corrections="fixed.csv")
+    deliver(grown()[::-1])
+    with pytest.raises(InputError, match="may have moved"):
+        retrain(project.name)
+
+
+def test_a_challenger_keeps_the_gap_to_the_rows_that_judge_it():
+    problem = problem_of(customers().assign(day=range(600)), time="day", gap=30)
+    assert before(problem.rows, problem.unseal()).layout.times.max() == problem.unseal().layout.times.min() - 31
 
 
 def test_customers_that_come_back_are_no_new_rows(project):

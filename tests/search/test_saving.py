@@ -47,3 +47,7 @@ def test_tables_are_found_where_the_project_moved_or_else_where_it_was(tmp_path)
     assert saving.load(tmp_path / "model", new).config.data == (str(old / "t.csv"),)
     (new / "t.csv").touch()
     assert saving.load(tmp_path / "model", new).config.data == (str(new / "t.csv"),)
+
+
+def test_a_trusted_class_that_is_gone_stops_no_other_model(folder):
+    assert saving.load(folder, trusted=["deleted.Learner"]).target.labels == ["no", "yes"]

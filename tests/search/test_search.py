@@ -246,3 +246,15 @@ def test_a_fit_that_hangs_crashes_or_hoards_costs_only_its_worker():
         assert workers.map(misbehave, [("fine",)], 50, time.monotonic() + 50) == ["done"]
     finally:
         workers.close()
+
+
+@pytest.mark.parametrize("hurts", [True, False])
+def test_a_join_is_left_out_only_where_it_plainly_hurts(hurts):
+    frame = wide(2 if hurts else 60)
+    problem = problem_of(frame, force=QUICK["force"] | {"train": "linear"}, folds=3)
+    problem.dataset.joins.brought["lookup"] = list(frame.columns[2:60])
+    search, selection = searched(problem)
+    assert next(e.verdict for e in ledger(search, selection) if e.technique == "lookup") == (
+        "no_gain" if hurts else "forced"
+    )
+    assert all(trial.recipe.has("merge", "without") == hurts for trial in selection.members)

@@ -15,6 +15,7 @@ from honeflow.search.rules import Rules
 from honeflow.technique import PREPARATION
 
 PARAMETERS = {
+    "sample": {"size": 200},
     "without": {"columns": ["b"]},
     "derived": {"ratio": "a / b"},
     "lags": {"known_after": 2},

@@ -67,7 +67,14 @@ def test_identifiers_counters_and_constants_are_left_out():
     assert [name for name, kind in kinds.items() if kind == "ignored"] == ["ref", "n", "one", "nothing", "OrderID"]
 
 
-@pytest.mark.parametrize(("column", "settings"), [("patient_id", {}), ("ward", {"group": "ward"})])
+@pytest.mark.parametrize(
+    ("column", "settings"),
+    [
+        *((name, {}) for name in ("patient_id", "subject", "CUSTOMERID", "patient_nbr")),
+        ("patient_id", {"drop": "patient_id"}),
+        ("ward", {"group": "ward"}),
+    ],
+)
 def test_an_entity_stays_on_one_side_of_every_split(column, settings):
     entity = RANDOM.integers(0, 80, 600)
     problem = problem_of(customers().assign(**{column: entity}), **settings)
@@ -155,3 +162,21 @@ def test_new_rows_follow_the_stored_decisions():
         schema.parse(rows.assign(b="oops"))
     with pytest.raises(InputError, match='no column "a"'):
         schema.parse(rows.drop(columns="a"))
+
+
+def test_a_customer_stays_whole_where_products_would_tie_all_rows_together():
+    customer = RANDOM.integers(0, 100, 600)
+    dataset, _ = dataset_of(customers().assign(customer_id=customer, product_id=np.arange(600) % 40))
+    assert not set(customer[dataset.sealed]) & set(customer[~dataset.sealed]) and 90 < dataset.sealed.sum() < 150
+    assert [finding.columns for finding in dataset.findings if finding.code == "entity"] == [("product_id",)]
+
+
+def test_a_text_that_only_one_class_has_is_a_leak():
+    reasons = [f"left because of reason number {i}" for i in range(600)]
+    assert found(customers().assign(why=lambda f: np.where(f["y"] == "yes", reasons, "")), "leak")[0].blocking
+
+
+@pytest.mark.parametrize("y", [RANDOM.normal(size=600), np.arange(600) % 2])
+def test_a_placeholder_in_the_target_is_no_label(y):
+    dataset, _ = dataset_of(amounts().assign(y=np.where(np.arange(600) < 9, -999, y)), placeholders={"y": -999})
+    assert len(dataset.y) == 591 and "-999" not in dataset.target.labels

@@ -122,3 +122,52 @@ def test_aggregates_equal_a_plain_filter(main, side):
     assert frame["s.count"].tolist() == [len(values) for values in visible]
     np.testing.assert_allclose(frame["s.v.max"], [values.max() for values in visible])
     np.testing.assert_allclose(frame["s.v.mean"], [values.mean() for values in visible])
+
+
+AGGREGATE = [{"data": "o.csv", "keys": "k", "kind": "aggregate"}]
+
+
+@pytest.mark.parametrize(
+    "digits", [lambda days: days.dt.strftime("%Y%m%d"), lambda days: days.astype("datetime64[s]").astype(int)]
+)
+def test_dates_in_digits_are_cut_off_whatever_their_name(digits):
+    orders = ORDERS.assign(placed=digits(pd.to_datetime(ORDERS["placed"])))
+    assert joined(AGGREGATE, {"o": orders}, as_of="day")[0].frame["o.count"].tolist() == [2, 0, 0]
+
+
+def test_a_table_that_no_cutoff_can_reach_is_reported():
+    merged, _ = joined(AGGREGATE, {"o": ORDERS.drop(columns="placed")}, as_of="day")
+    assert [finding.columns for finding in merged.findings if finding.code == "leak"] == [("o",)]
+
+
+def test_a_row_dated_by_the_day_is_not_known_on_that_morning():
+    morning = MAIN.assign(day=MAIN["day"] + " 09:00")
+    assert joined(AGGREGATE, {"o": ORDERS}, morning, as_of="day")[0].frame["o.count"].tolist() == [2, 0, 0]
+
+
+def test_a_lookups_later_dates_are_blank_unless_kept():
+    people = {"p": pd.DataFrame({"k": [1, 2], "left": ["2024-01-05", "2024-06-01"]})}
+    join = [{"data": "p.csv", "keys": "k"}]
+    assert joined(join, people, as_of="day")[0].frame["p.left"].isna().tolist() == [False, True, True]
+    assert joined(join, people, as_of="day", keep="p.left")[0].frame["p.left"].isna().tolist() == [False, False, True]
+
+
+def test_a_line_listed_twice_leaves_a_lookup_a_lookup():
+    plans = pd.DataFrame({"k": [1, 2, 2], "fee": [5, 6, 6]})
+    assert joined([{"data": "p.csv", "keys": "k", "kind": "auto"}], {"p": plans})[0].frame["p.fee"][:2].tolist() == [
+        5,
+        6,
+    ]
+
+
+@pytest.mark.parametrize("column", ["amount", "placed"])
+def test_a_side_table_that_no_longer_parses_is_refused(column):
+    merged, config = joined(AGGREGATE, {"o": ORDERS}, as_of="day")
+    with pytest.raises(InputError, match=f'o.csv: "{column}" held'):
+        rejoin(Table(MAIN, "new.csv"), {"o": Table(ORDERS.assign(**{column: "soon"}), "o.csv")}, config, merged.plan)
+
+
+def test_a_date_stands_in_for_the_column_of_moments():
+    merged, config = joined(AGGREGATE, {"o": ORDERS}, as_of="day")
+    frame, _ = rejoin(Table(MAIN[["k"]], "new.csv"), {"o": Table(ORDERS, "o.csv")}, config, merged.plan, "2024-06-01")
+    assert frame["day"].tolist() == ["2024-06-01"] * 3 and frame["o.count"].tolist() == [3, 1, 0]

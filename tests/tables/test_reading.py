@@ -218,3 +218,68 @@ def test_any_table_survives_any_dialect(tmp_path_factory, rows, separator, encod
     read = loading.read(Source(data=(str(path),))).frame
     assert read["word"].tolist() == frame["word"].tolist()
     assert read["amount"].astype(float).tolist() == frame["amount"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "right"),
+    [
+        ('a,b\n"1,234,567,890",x\n"$1,000,000,000,000.50",y\n', [1_234_567_890, 1e12 + 0.5]),
+        ('a,b\n"12,34,56,789",x\n"1,000",y\n', [123_456_789, 1000]),
+        ("a;b\n1.234.567.890;x\n1.234.567.890,25;y\n", [1_234_567_890, 1_234_567_890.25]),
+    ],
+)
+def test_numbers_keep_all_their_groups(saved, content, right):
+    assert typed(saved(content))["a"].tolist() == right
+
+
+def test_one_impossible_date_does_not_change_the_order_of_the_others(saved):
+    days = ["15/04/24", "03/04/24"] * 10 + ["99/99/99"]
+    assert typed(saved("day\n" + "\n".join(days)))["day"][:2].tolist() == list(
+        pd.to_datetime(["2024-04-15", "2024-04-03"])
+    )
+
+
+def test_a_short_year_is_the_same_in_every_spelling(saved):
+    table = typed(saved("born\n15-JAN-65\n15/01/65\n15 Jan 1965\n3-FEB-24\nFeb 2024\n"))
+    assert table["born"].dt.year.tolist() == [1965, 1965, 1965, 2024, 2024]
+
+
+@pytest.mark.parametrize("size", [4, 400])
+def test_long_columns_read_like_short_ones(saved, size):
+    table = typed(saved("a,day\n" + '1.5,2024-01-31 09:30\nNA,?\n2,2024-02-01T00:00:01\n,"n/a"\n' * size))
+    np.testing.assert_array_equal(table["a"][:4], [1.5, np.nan, 2, np.nan])
+    assert table["day"][:4].astype(str).fillna("").tolist() == ["2024-01-31 09:30:00", "", "2024-02-01 00:00:01", ""]
+
+
+def test_a_stated_encoding_and_separator_give_way_to_a_file_that_shows_its_own(saved):
+    for content in ("town~n\nМосква~1\n".encode("cp1251"), "town,n\nМосква,1\n"):
+        assert typed(saved(content), encoding="cp1251", separator="~")["town"].tolist() == ["Москва"]
+
+
+def test_a_lone_row_follows_the_decimal_mark_of_training(saved):
+    assert loading.read(Source(data=(saved("price;w\n1.200;4\n"),)), habit=",").frame["price"].tolist() == ["1200"]
+    assert loading.read(Source(data=(saved("price;w\n1.200;4.5\n"),)), habit=",").frame["price"].tolist() == ["1.200"]
+
+
+def test_nested_parquet_becomes_columns(tmp_path):
+    pd.DataFrame({"address": [{"town": "Ys", "at": {"floor": 2}}]}).to_parquet(path := tmp_path / "t.parquet")
+    assert typed(str(path)).to_dict("records") == [{"address.at.floor": 2, "address.town": "Ys"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("joins: [{data: o.csv, keys: id, knd: lookup}]", 'Did you mean "kind"'), ("as_of: 2024-02-30", "not valid YAML")],
+)
+def test_a_slip_in_the_configuration_is_named(saved, text, cause):
+    with pytest.raises(InputError, match=cause):
+        load_config(saved(f"target: y\n{text}\n", "honeflow.yaml"))
+
+
+def test_dropping_one_more_column_keeps_the_others_dropped(saved):
+    file = saved("target: y\ndrop: [a, b]\n", "honeflow.yaml")
+    assert set(load_config(file, drop=["c"]).drop) == {"a", "b", "c"}
+
+
+def test_a_link_to_the_latest_export_stays_a_link(saved, tmp_path):
+    (tmp_path / "latest.csv").symlink_to(saved(CLEAN, "january.csv"))
+    assert load_config(data=tmp_path / "latest.csv", target="y").relative_to(tmp_path).data == ("latest.csv",)

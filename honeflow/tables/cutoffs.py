@@ -1,0 +1,81 @@
+"""What a side table says about when its rows and cells became known."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from . import dates
+from .cells import Distinct, require_columns, sample
+from .columns import Column
+from .identifiers import is_named_as_id
+from .settings import Join
+
+_BIRTH = re.compile(r"(?i)issued|created|opened|placed|joined|registered|sign(ed)?.?up|start|valid.?from|^date$")
+
+Typing = Callable[..., Column]
+"""Infers a side column from its name and values."""
+
+
+def days_of(column: Column, frame: pd.DataFrame) -> np.ndarray:
+    return dates.as_days(column.parse(frame[column.name]).values)
+
+
+def late_dates(
+    side: pd.DataFrame, names: Sequence[str], typed: Typing, matches: np.ndarray, moments: np.ndarray
+) -> list[Column]:
+    """A lookup's date columns that lie after the moment of prediction for some row."""
+    columns = (typed(name, side[name], is_time=bool(_BIRTH.search(name))) for name in names)
+    dated = (column for column in columns if column.kind == "date")
+    return [column for column in dated if (np.append(days_of(column, side), np.nan)[matches] > moments).any()]
+
+
+def is_birth(column: Column) -> bool:
+    """Whether it says when its row came to be."""
+    return bool(_BIRTH.search(column.name))
+
+
+def time_of(join: Join, table: str, side: pd.DataFrame, cutoff: Column | None, typed: Typing) -> Column | None:
+    """The column that dates each row of a one-to-many table."""
+    require_columns([join.time], side.columns, table)
+    others = [str(column) for column in side.columns if column not in join.pairs.values()]
+    stated = join.time or (cutoff.name if cutoff and cutoff.name in others else None)
+    dated = [stated] if stated else [name for name in others if _is_dated(typed(name, side[name]), side[name])]
+    in_dates = cutoff is not None and cutoff.kind == "date"
+    if in_dates and not dated:
+        dated = [name for name in others if not is_named_as_id(name) and _in_digits(side[name])]
+    if not dated:
+        return None
+    if cutoff is None:
+        raise InputError(
+            f'{table} has several rows for a key, dated by "{dated[0]}", so it may hold what happened after the '
+            "outcome. Name the moment of prediction with --as-of COL or --as-of DATE. If all of it was known "
+            "in time, say so with `time: none` on the join."
+        )
+    if len(dated) > 1:
+        raise InputError(
+            f"{table} has the dates {', '.join(dated)}. "
+            "Set the join's `time` to the one that says when a row became known."
+        )
+    time = typed(dated[0], side[dated[0]], is_time=True)
+    if in_dates and _in_digits(side[time.name]):
+        return Column(name=time.name, kind="date", placeholders=time.placeholders)
+    if time.kind != cutoff.kind:
+        raise InputError(
+            f'"{time.name}" of {table} holds a {time.kind}, so it cannot be compared with "{cutoff.name}", '
+            f"a {cutoff.kind}."
+        )
+    return time
+
+
+def _is_dated(column: Column, values: pd.Series) -> bool:
+    if column.kind == "number" and re.search(r"(?i)^(year|season)|_year$", column.name):
+        return bool(1800 < np.nanmedian(column.parse(values).values) < 2200)
+    return column.kind == "date"
+
+
+def _in_digits(values: pd.Series) -> bool:
+    texts = [text for text in Distinct.of(sample(values, 200)).texts if text]
+    return bool(texts) and all(map(dates.is_moment_in_digits, texts))
