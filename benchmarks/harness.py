@@ -18,8 +18,12 @@ HONEFLOW = str(Path(sys.executable).with_name("honeflow"))
 class Run(NamedTuple):
     result: Any
     seconds: float
-    peak: float
-    """Gigabytes, over the process and its children, with shared pages counted once."""
+    memory: list[tuple[float, float]]
+    """Moments, each with the gigabytes of the process and its children, shared pages counted once."""
+
+    @property
+    def peak(self) -> float:
+        return max(gigabytes for _, gigabytes in self.memory)
 
 
 def enter_scratch() -> tempfile.TemporaryDirectory:
@@ -28,18 +32,19 @@ def enter_scratch() -> tempfile.TemporaryDirectory:
 
 
 def timed(*command: object, watch_memory: bool = False) -> Run:
-    began, peak = time.perf_counter(), 0
+    began, memory = time.perf_counter(), []
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         process = psutil.Popen([str(part) for part in command], stdout=out, stderr=err)
         while watch_memory and process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_full_info().pss for p in [process, *process.children(recursive=True)]))
+                family = [process, *process.children(recursive=True)]
+                memory.append((time.time(), sum(p.memory_full_info().pss for p in family) / 2**30))
             time.sleep(0.5)
         status, seconds = process.wait(), time.perf_counter() - began
         out.seek(0), err.seek(0)
         if status:
             raise SystemExit(f"{command} failed:\n{err.read().decode()}")
-        return Run(json.load(out) if "--json" in command else None, seconds, peak / 2**30)
+        return Run(json.load(out) if "--json" in command else None, seconds, memory)
 
 
 def honeflow(*arguments: object, watch_memory: bool = False) -> Run:

@@ -8,14 +8,16 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import httpx
 import pandas as pd
-from harness import HONEFLOW, enter_scratch, honeflow, row, train
+from harness import HONEFLOW, enter_scratch, honeflow, row, timed, train
 from scale import synthetic
 
+from honeflow import HoneClassifier
 from honeflow.home import switch_off_telemetry
 
 DATA = Path(sys.argv[1]).resolve()
@@ -52,6 +54,23 @@ with enter_scratch():
     row("`predict`, 1,000 rows", f"{honeflow('predict', 'm', 'small.csv', '--out', 'p.csv').seconds:.1f} s")
     row("`predict`, 325,610 rows", f"{honeflow('predict', 'm', 'large.csv', '--out', 'p.csv').seconds:.1f} s")
 
+    X, y = rows.drop(columns="income"), rows["income"]
+    for size in (1000, len(rows)):
+        estimator = HoneClassifier(budget=20)
+        row(
+            f"`HoneClassifier(budget=20).fit`, {size:,} rows",
+            f"{typical(partial(estimator.fit, X[:size], y[:size]), 1):.1f} s",
+        )
+    row(
+        "Its `predict`: one row; all",
+        f"{1000 * typical(lambda: estimator.predict(X[:1])):.0f} ms; {typical(lambda: estimator.predict(X), 3):.2f} s",
+    )
+    flow = "from honeflow.flows import train; train('small.csv', target='income', name='flow', budget=1)"
+    row("The `train` flow in a script, with no time to search", f"{timed(sys.executable, '-c', flow).seconds:.1f} s")
+    row("`evaluate`, 32,561 rows", f"{honeflow('evaluate', 'flow', adult).seconds:.1f} s")
+    row("`diagnose --budget 30`", f"{honeflow('diagnose', 'm', '--budget', 30).seconds:.1f} s")
+    row("`models`", f"{honeflow('models').seconds:.1f} s")
+
     import mlflow
 
     mlflow.set_tracking_uri("sqlite:///.honeflow/mlflow.db")
@@ -63,4 +82,6 @@ with enter_scratch():
         with httpx.Client(trust_env=False, timeout=60) as client:
             body = {"dataframe_records": one.to_dict("records")}
             row("HTTP, one row", f"{1000 * typical(lambda: client.post(address, json=body).raise_for_status()):.0f} ms")
+            body = {"dataframe_records": rows.head(10_000).to_dict("records")}
+            row("HTTP, 10,000 rows", f"{typical(lambda: client.post(address, json=body).raise_for_status(), 3):.2f} s")
         server.terminate()

@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -32,6 +33,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"honeflow {version('honeflow')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 for command in (
     *(data.init, data.check, training.train, predicting.predict, predicting.evaluate, upkeep.diagnose),
     *(upkeep.retrain, upkeep.schedule, models.models, models.promote, models.rollback, models.clean),
@@ -54,7 +72,7 @@ def _prepare_process() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     # The libraries make millions of lasting objects at import, which the collector would walk again and again.
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(1_500_000, 10, 10)
     # Users' own classes are found beside their configuration, as `python -m` would find them.
     sys.path.append(os.getcwd())  # noqa: PTH109
 

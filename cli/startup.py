@@ -1,5 +1,6 @@
 """Getting a flow under way quickly, since the budget covers the whole command."""
 
+import gc
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ def running_a_flow(local_workers: bool = True) -> Iterator[None]:
         from honeflow import processes
 
         processes.start_early()
+    gc.freeze()
     from . import terminal
 
     with terminal.progress():

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,7 +33,7 @@ def _settings(**changes: Any) -> SettingsContext:
 
 
 @contextmanager
-def prefect_server(port: int | None = None) -> Iterator[str]:
+def prefect_server(port: int | None = None, meanwhile: Callable[[], object] = lambda: None) -> Iterator[str]:
     """Flows that run within this are recorded. Yields the API's address; `port` is as for `server.Server`."""
     if url := get_current_settings().api.url or os.environ.get("PREFECT_API_URL"):
         require_answer("Prefect", "PREFECT_API_URL", f"{url.rstrip('/')}/health")
@@ -48,6 +48,7 @@ def prefect_server(port: int | None = None) -> Iterator[str]:
     quiet = {"client": {"server_version_check_enabled": False}, "logging": {"to_api": {"enabled": port is not None}}}
     try:
         with httpx.Client(base_url=own.url, trust_env=False, verify=False, timeout=300) as client:
+            meanwhile()
             _await_start(client, own)
             with _settings(api={"url": own.url}, **quiet):
                 try:

@@ -13,6 +13,7 @@ from prefect.states import Crashed
 from honeflow.home import atomically, home
 from honeflow.tables.settings import masked
 
+from ..tasks import store
 from ..tasks.checkpoints import digest
 from ..tasks.tracking import has_died, this_process
 from .connection import prefect_server
@@ -27,7 +28,8 @@ class HostedFlow(Flow[P, T]):
         args, kwargs = tuple(map(_as_source, args)), {key: _as_source(value) for key, value in kwargs.items()}
         if FlowRunContext.get():
             return super().__call__(*args, **kwargs)
-        with prefect_server():
+        # The server takes longer to start than this process, which can open MLflow's store meanwhile.
+        with prefect_server(meanwhile=store.client):
             crash_abandoned_runs()
             with tags(_OWNER + this_process()):
                 return super().__call__(*args, **kwargs)

@@ -14,7 +14,7 @@ from .technique import PREPARATION, STAGES, TABLE, Fitted, Technique
 
 _MODULES = {
     "techniques": "merge text construct neighbours target outliers impute encode scale select reduce resample",
-    "learners": "linear lightgbm catboost network kernel classic wrappers",
+    "learners": "linear lightgbm catboost classic mlp kernel wrappers",
     "search": "tuners combining deciding",
 }
 for _package, _names in _MODULES.items():

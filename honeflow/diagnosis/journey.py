@@ -33,7 +33,7 @@ def journey(summary: Summary) -> Diagnosis:
 def _losses(summary: Summary) -> Iterator[Finding]:
     for before, after in zip(summary.stages, summary.stages[1:], strict=False):
         blanked = after.blanks - before.blanks if after.columns <= before.columns else 0
-        dropped = 1 - after.rows / before.rows if after.stage != "resample" else 0
+        dropped = 1 - after.rows / before.rows if after.stage not in ("merge", "resample") else 0
         if (lost := max(blanked, dropped)) > 0.1:
             what = (
                 "blanks out another {:.0%} of the cells" if blanked > dropped else "drops {:.0%} of the training rows"

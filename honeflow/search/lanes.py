@@ -99,8 +99,10 @@ class Lane:
         outcome, old = self.best.outcome, self.best.recipe.chain
         shared = next((i for i, (a, b) in enumerate(zip(old, recipe.chain, strict=False)) if a != b), len(old))
         new = sum(choice.technique.cost(self.size) for choice in recipe.chain if choice not in old) * self.folds
-        cost = new + sum(outcome.step_seconds[shared:]) + 1.3 * outcome.fit_seconds + outcome.predict_seconds
-        proposal = Proposal(recipe, tested[0].stage, tested[0].code, self.best, promise, cost, eligible=eligible)
+        around, fit = new + sum(outcome.step_seconds[shared:]) + outcome.predict_seconds, outcome.fit_seconds
+        # Against a learner that ran out of time, more time would pass for a gain of the step.
+        costs = (fit, fit, around) if outcome.hurried else (around + 1.3 * fit, None, 0.0)
+        proposal = Proposal(recipe, tested[0].stage, tested[0].code, self.best, promise, *costs, eligible=eligible)
         self._open[proposal] = key
         return proposal
 

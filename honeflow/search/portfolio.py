@@ -49,6 +49,19 @@ def _other_network(size: Size) -> dict[str, Any]:
     return {"bins": 3, "depth": 3, "width": 96, "dropout": 0.05, "decay": 0.5, "learning_rate": 0.004, "epochs": 50}
 
 
+def _large_network(size: Size) -> dict[str, Any]:
+    dropout = 0.15 if size.rows > 4000 else 0.3
+    return {
+        "bins": 20,
+        "depth": 3,
+        "width": 256,
+        "dropout": dropout,
+        "decay": 0.5,
+        "learning_rate": 0.003,
+        "epochs": 80,
+    }
+
+
 def _leaves(size: Size) -> int:
     return int(np.clip(size.rows**0.5 / 4, 8, 80))
 
@@ -58,6 +71,11 @@ def _booster(size: Size) -> dict[str, Any]:
         return {"num_leaves": _leaves(size), "feature_fraction": 0.4, "max_bin": 511}
     # Here time runs out before overfitting sets in, and trees that see more columns need fewer rounds.
     return {"num_leaves": _leaves(size), "feature_fraction": round(float(np.clip(30 / size.columns, 0.4, 0.85)), 2)}
+
+
+def _deep_booster(size: Size) -> dict[str, Any]:
+    sampling = {"feature_fraction_bynode": 0.5, "feature_fraction": 1.0, "bagging_fraction": 0.7, "bagging_freq": 1}
+    return {"num_leaves": 3 * _leaves(size), "min_data_in_leaf": 5, "lambda_l2": 10.0, **sampling}
 
 
 ENTRIES = (
@@ -76,6 +94,8 @@ ENTRIES = (
     Entry("extra_trees", 0.01, 0.07),
     Entry("catboost", 0.008, 0.15, lambda size: {"depth": 4 if size.rows < 5000 else 8}, plain=True),
     Entry("kernel", 0.004, params=lambda size: {"rotate": True, "width": 4.0}, steps=[("construct", "splines")]),
+    Entry("mlp", 0.005, 0.2, _large_network),
+    Entry("lightgbm", 0.004, 0.1, _deep_booster),
     Entry("random_forest", 0.002, 0.07),
 )
 
@@ -142,15 +162,13 @@ class Portfolio:
             return Proposal(recipe, "train", entry.code, lane.best, promise, steps + least)
         allowance = self._share(entry, lane, lanes) * self.supply * self.folds / (self.folds + self.refit)
         if entry.code in _BOOSTERS:
-            rate, expected = self._pace(entry, lane, allowance, more)
-            if more == 1:
-                expected = min(expected, allowance)
-            elif entry.promise == CORE:
-                expected = min(expected, allowance / 2)
-            recipe, least = recipe.tuned(learning_rate=rate), max(least, 0.7 * expected)
+            rate, likely = self._pace(entry, lane, allowance, more)
+            # Cut short, boosting on many rows is still of use as a main member, but not as one more for variety.
+            needed = min(likely, allowance if more == 1 else allowance / 2 if entry.promise == CORE else np.inf)
+            recipe, least = recipe.tuned(learning_rate=rate), max(least, 0.7 * needed)
         else:
-            least = max(least, min(3 * least, allowance / 2))
-        return Proposal(recipe, "train", entry.code, lane.best, promise, allowance, least, steps * (more > 1))
+            likely, least = 6 * least, max(least, min(3 * least, allowance / 2))
+        return Proposal(recipe, "train", entry.code, lane.best, promise, allowance, least, steps * (more > 1), likely)
 
     def _size_for(self, entry: Entry, lane: Lane) -> Size:
         """Where the lanes took a sample, the learners that can keep to a time get the other rows too."""

@@ -1,8 +1,9 @@
 """The search: it proposes the next recipe from the results so far and the time left, and runs nothing itself."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from ..errors import InputError
 from ..lab import Order, Outcome
@@ -121,34 +122,41 @@ class Search:
 
     def _ranked(self) -> list[Proposal]:
         """Promising experiments, then the core learners, then one experiment for each stage, then the rest by rate."""
-        lowest, supply = self.candidates[0].loss, self.timetable.supply
-        early = self.timetable.progress < 0.3
-        experiments, settling = [], False
-        for lane in self.lanes:
-            other = next((other for other in self.lanes if other is not lane), None)
-            ideas = lane.proposals(other, len(self._openers) == 1, self.brief.joins, lowest) if not lane.busy else []
-            experiments += ideas
-            settling |= early and lane.on_trees and (lane.busy or any(idea.rate * supply > 0.35 for idea in ideas))
+        supply, early = self.timetable.supply, self.timetable.progress < 0.3
+        experiments = {lane: self._experiments(lane) for lane in self.lanes}
+        promising = {
+            lane: [i for i in ideas if early and i.rate * supply > 0.35] for lane, ideas in experiments.items()
+        }
+        # The other learners inherit what the lane on trees keeps, so they wait for it.
+        settling = any(lane.on_trees and (promising[lane] or (early and lane.busy)) for lane in self.lanes)
         opening = any(proposal.recipe == self._openers[0] for proposal in self._running)
-        sampled = self.lanes[0].size != self.size
-        dear = sampled or self.size.outputs > 8
-        learners = []
-        if not opening and (dear or not settling):
-            learners = list(self._portfolio.proposals(self.lanes, self.candidates))
-        if settling := settling or opening:
-            # The network owes least to what the lanes find, and where fits are dear no core should wait for them.
-            learners = [idea for idea in learners if idea.code == "mlp" and idea.promise == CORE]
-        rest = sorted([*experiments, *learners], key=lambda proposal: -proposal.rate)
-        promising = [idea for idea in rest if early and idea in experiments and idea.rate * supply > 0.35]
+        learners = [] if opening else self._learners(settling)
         core = [proposal for proposal in learners if proposal.promise == CORE]
-        if not settling and not any(proposal.recipe not in self._seen for proposal in core[:1]):
-            rest = sorted([*rest, *self._tunings.proposals(self.leaders)], key=lambda proposal: -proposal.rate)
+        core_done = not (settling or opening) and all(proposal.recipe in self._seen for proposal in core[:1])
+        tunings = self._tunings.proposals(self.leaders) if core_done else ()
+        rest = _by_rate(*experiments.values(), learners, tunings)
         measured = {proposal.stage for proposal in (*self._running, *(trial.proposal for trial in self.trials))}
         covering = [idea for idea in rest if idea.stage not in measured and idea.cost < 0.03 * supply]
         asked = [idea for idea in rest if not idea.eligible and idea.cost < 0.04 * supply]
-        if sampled:
-            rest = [idea for idea in rest if idea.rate * supply > 0.01]
-        return list(dict.fromkeys([*promising, *core, *covering, *asked, *rest]))
+        worthwhile = [idea for idea in rest if idea.rate * supply > 0.01] if self._sampled else rest
+        return list(dict.fromkeys([*_by_rate(*promising.values()), *core, *covering, *asked, *worthwhile]))
+
+    @property
+    def _sampled(self) -> bool:
+        return self.lanes[0].size != self.size
+
+    def _experiments(self, lane: Lane) -> list[Proposal]:
+        if lane.busy:
+            return []
+        other = next((other for other in self.lanes if other is not lane), None)
+        return lane.proposals(other, len(self._openers) == 1, self.brief.joins, self.candidates[0].loss)
+
+    def _learners(self, settling: bool) -> list[Proposal]:
+        """The network owes least to the lanes, so where fits are dear it does not wait for them."""
+        if settling and not (self._sampled or self.size.outputs > 8):
+            return []
+        proposals = self._portfolio.proposals(self.lanes, self.candidates)
+        return [idea for idea in proposals if not settling or (idea.code == "mlp" and idea.promise == CORE)]
 
     def _start(self, proposal: Proposal, order: Order) -> tuple[Proposal, Order]:
         lane = next((lane for lane in self.lanes if lane.owns(proposal)), None)
@@ -157,7 +165,8 @@ class Search:
         self._portfolio.start(proposal)
         for tuning in self._tunings.running.values():
             tuning.begin(proposal)
-        self._seen.add(proposal.recipe)
+        if proposal.eligible:
+            self._seen.add(proposal.recipe)
         self._running[proposal] = lane
         self.timetable.started[proposal] = time.monotonic()
         return proposal, order._replace(stage="tune" if proposal.stage == "tune" else "train")
@@ -189,3 +198,7 @@ class Search:
         self.rules.unusable.add(failed.learner.code)
         self._openers = self._choose_openers()
         self._queue += [recipe for recipe in self._openers if recipe not in self._seen and recipe not in self._queue]
+
+
+def _by_rate(*groups: Iterable[Proposal]) -> list[Proposal]:
+    return sorted(chain(*groups), key=lambda proposal: -proposal.rate)

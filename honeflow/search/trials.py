@@ -23,12 +23,14 @@ class Proposal:
     """For a learner that can stop early, the least cost at which it is still worth running."""
     set_up: float = 0.0
     """Seconds that its steps take before the learner's own time begins, where they matter."""
+    likely: float | None = None
+    """What it will probably take, where `cost` is an allowance that it may not need."""
     eligible: bool = True
     """False when it only measures something, and breaks the user's rules to do so."""
 
     @property
     def rate(self) -> float:
-        return self.promise / (self.cost + 0.15)
+        return self.promise / (min(self.cost, self.likely or self.cost) + self.set_up + 0.15)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import pytest
 from support import customers, problem_of, searched
 
 from honeflow.fitting import Fold, fit_step
-from honeflow.learners import network
+from honeflow.learners import mlp
 from honeflow.learners.contract import Fit
 from honeflow.learners.lightgbm import lightgbm
 from honeflow.processes import Processes
@@ -40,11 +40,11 @@ def test_a_network_learns_as_well_in_parts_and_better_in_copies(monkeypatch):
     rows, new = problem_of(numbers(2000)).rows, problem_of(numbers(2000)).unseal()
 
     def error(**params):
-        return np.std(network.mlp(rows, Fit(), epochs=15, **params).predictor.predict(new)[:, 0] - new.y)
+        return np.std(mlp.mlp(rows, Fit(), epochs=15, **params).predictor.predict(new)[:, 0] - new.y)
 
     whole = error()
     assert error(copies=3) < whole < 0.3
-    monkeypatch.setattr(network, "_PART", 400)
+    monkeypatch.setattr(mlp, "_PART", 400)
     assert error() < 1.3 * whole
 
 
