@@ -30,7 +30,7 @@ def keys(fields: dict) -> str:
 
 def catalogue() -> str:
     rows = []
-    for entry in techniques()[1:]:
+    for entry in (entry for entry in techniques() if entry.stage != "merge"):
         parameters = list(inspect.signature(entry.fit).parameters.values())[1:]
         named = [f"`{p.name}`" for p in parameters if p.default is not p.empty]
         rows.append((entry.stage, f"`{entry.code}`{'' if entry.promise else ' *'}", entry.summary, ", ".join(named)))

@@ -27,6 +27,6 @@ def diagnose(
     model, _, run_id = registry.load_to_run(name, version)
     summary = stored_summary(run_id)
     with open_job(load_config(model.config, budget=budget), "diagnose", started=started) as job:
-        study = reopen(job, model, summary, merge(job, load(job)))
+        study = reopen(job, model, summary, merge(job, load(job), model.joins))
         found = kinds + rely(study) + overview(study.evidence, summary) + learn(study) + vary(study)
         return publish(job, summary, found)

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from honeflow.config import load_config
-from honeflow.contest import carried_over
+from honeflow.contest import carried_over, renewed
 from honeflow.drift import drift_findings
 
 from ..tasks import registry
@@ -35,8 +34,7 @@ def retrain(
     """
     with alone(name):
         champion = registry.load_to_run(name)
-        config = champion.model.config.model_copy(update={"corrections": None, "test": None} if data else {})
-        config = load_config(config, data=data, budget=budget, as_of=as_of)
+        config = renewed(champion.model, data, budget, as_of)
         with open_job(config, "retrain", dask=dask, started=started) as job, noting_failure(job):
             result = _contest(job, champion)
     if predict and out:
@@ -46,7 +44,7 @@ def retrain(
 
 def _contest(job: Job, champion: registry.Loaded) -> Retrained:
     past, tables = stored_summary(champion.run_id), load(job)
-    if is_unchanged(job, past):
+    if is_unchanged(job, champion.model, past):
         return conclude(job, "unchanged", "The data is the same as when it was last trained on or tried.", [])
     delivery = inspect(job, champion.model, past, merge(job, tables))
     del tables

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .blueprint import Blueprint
-from .config import Config
+from .config import Config, load_config
 from .drift import Shift
 from .errors import InputError
 from .evaluating import Encounter
@@ -21,6 +21,7 @@ from .splits import blocks, holdout
 from .summary import Summary
 from .tables.cells import aligned, key_hashes
 from .tables.dataset import Dataset
+from .tables.merging import Merged, rejoin
 from .tables.target import UNKNOWN
 from .wording import number
 
@@ -44,6 +45,17 @@ def pinned(config: Config, champion: Model, columns: list[str]) -> Config:
     return config.model_copy(update={**update, "types": kinds | config.types})
 
 
+def renewed(champion: Model, data: list[str] | str | None, budget: float | None, as_of: str | None) -> Config:
+    """The configuration of a retrain."""
+    if as_of and not champion.joins.fixed:
+        raise InputError(
+            "--as-of is for a model whose joins were cut off at one date. "
+            "Here it would let earlier rows see what came after them."
+        )
+    config = champion.config.model_copy(update={"corrections": None, "test": None} if data else {})
+    return load_config(config, data=data, budget=budget, as_of=as_of)
+
+
 def carried_over(champion: Model, config: Config) -> list[Finding]:
     """The champion's settings that held for its own data only."""
     findings = []
@@ -55,6 +67,12 @@ def carried_over(champion: Model, config: Config) -> list[Finding]:
             message = f"`{key}` belongs to the earlier data, and is not used with the new."
             findings.append(Finding(code="setting_dropped", message=message, weight=0.05))
     return findings
+
+
+def encounter(champion: Model, merged: Merged, config: Config) -> Encounter:
+    """The champion joins the new tables by its own decisions, which today's may differ from."""
+    main, as_of = merged.tables.main, config.cutoff if champion.joins.fixed else None
+    return Encounter(champion, rejoin(main, merged.tables.sides, config, champion.joins, as_of)[0], main.name)
 
 
 def inspect_delivery(met: Encounter, past: Summary) -> list[Shift]:
@@ -133,10 +151,10 @@ def contenders(search: Search, own: Blueprint) -> list[tuple[Selection, bool]]:
     searched = select(search)
     if not set(own.recipes) <= {trial.recipe for trial in search.trials}:
         return [(searched, True)]
-    renewed = follow(search, own)
-    if search.judge.gain(renewed.score, searched.score).low > 0:
-        return [(searched, True), (renewed, False)]
-    return [(renewed, False)]
+    again = follow(search, own)
+    if search.judge.gain(again.score, searched.score).low > 0:
+        return [(searched, True), (again, False)]
+    return [(again, False)]
 
 
 def too_few(dataset: Dataset, held: np.ndarray) -> str | None:

@@ -86,7 +86,7 @@ def evaluate(
     model: Model, version: int, source: Source, tables: dict[str, str] | None, as_of: str | None
 ) -> Evaluation:
     config = model.config
-    table = read(source, config.source_column, habit=model.schema.decimal, as_new=True)
+    table = read(source, config.source_column, habits=model.habits, as_new=True)
     main = Table(aligned(named(table.frame, model), [config.target]), table.name)
     require_columns([config.target], main.frame.columns, main.name)
     as_of = as_of or (config.cutoff if model.joins.fixed else None)

@@ -18,7 +18,7 @@ from .tables.loading import Table, load_sides
 from .tables.merging import JoinPlan, rejoin
 from .tables.schema import Schema
 from .tables.seen import Seen
-from .tables.settings import DateOrder
+from .tables.settings import DateOrder, Habits
 from .tables.target import Target
 
 
@@ -47,6 +47,11 @@ class Model:
         return find_metric(
             self.config.metric, len(labels), len(self.schema.inputs), cost_matrix(self.config.costs, labels)
         )
+
+    @property
+    def habits(self) -> Habits:
+        """Of the training file. Its sheet says nothing about where new rows are."""
+        return self.config.habits._replace(decimal=self.schema.decimal, sheet=None)
 
     def scores(self, parsed: pd.DataFrame) -> np.ndarray:
         """For rows that the schema has parsed: a column of probabilities for each class, or one column of numbers."""

@@ -18,10 +18,10 @@ from .tables.settings import Source
 
 
 def source_for(model: Model, data: Sequence[str], **reading: object) -> Source:
-    """How to read new rows: as they show it themselves, and else by the habits of the training source."""
-    habits = model.config.model_dump(include={"header", "query", "encoding", "separator"})
+    """How to read new rows. No file shows whether it has a header, so that is as in training."""
+    kept = model.config.model_dump(include={"header", "query"})
     given = {key: value for key, value in reading.items() if value is not None}
-    return validated(Source, {"data": data} | habits | given, "the options")
+    return validated(Source, {"data": data} | kept | given, "the options")
 
 
 def named(frame: pd.DataFrame, model: Model) -> pd.DataFrame:
@@ -67,7 +67,7 @@ class Batch:
 
     def _of_file(self, location: str, rejoin: Rejoiner) -> Iterator[pd.DataFrame]:
         model, rows, unread = self.model, 0, {}
-        for part in sources.parts(location, self.source, model.schema.decimal):
+        for part in sources.parts(location, self.source, model.habits):
             main = Table(named(part.frame, model), sources.title(location))
             joined, matches = rejoin(with_source(main, model.config.source_column))
             parsed, problems = model.schema.read(joined, main.name)

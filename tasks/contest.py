@@ -63,11 +63,12 @@ def _attempt(job: Job) -> str:
     return f"{job.data_digest} {registry.versions(job.config.model_name)[-1].version}"
 
 
-def is_unchanged(job: Job, past: Summary) -> bool:
+def is_unchanged(job: Job, champion: Model, past: Summary) -> bool:
     """Whether this data made the champion, made a version that was rolled back, or has had as good a chance."""
     tags = registry.require(past.name).tags
     tried = tags.get(_TRIED) == _attempt(job) and job.config.budget <= float(tags.get(_TRIED_BUDGET, "inf"))
-    return tried or job.data_digest in (past.data_digest, *registry.rejected_data(past.name))
+    known = tried or job.data_digest in (past.data_digest, *registry.rejected_data(past.name))
+    return known and job.config.as_of == champion.config.as_of
 
 
 class Delivery(NamedTuple):
@@ -80,7 +81,7 @@ class Delivery(NamedTuple):
 @stage("split")
 def inspect(job: Job, champion: Model, past: Summary, merged: Merged) -> Delivery:
     announce("split")
-    met = Encounter(champion, merged.frame, merged.tables.main.name)
+    met = contest.encounter(champion, merged, job.config)
     shifts = contest.inspect_delivery(met, past)
     dataset = build_dataset(merged, contest.pinned(job.config, champion, list(merged.frame.columns)))
     held = contest.judging_rows(dataset, met.seen, job.config.seed)
@@ -102,7 +103,7 @@ def challenge(job: Job, problem: Problem, search: Search, met: Encounter, past: 
     lab = job.lab(contest.before(problem.rows, test), [], problem.metric.name)
     contenders = contest.contenders(search, own)
     for selection, is_new in contenders:
-        ensemble = final.refit(selection, lab, search.timetable)
+        ensemble = final.refit(selection, lab, search.timetable, last=False)
         predicted = ensemble.predict(test)
         ruling = bout.rule(predicted, ensemble.decision.rule.labels(predicted), is_new, past)
         if not ruling.promoted and all(is_new for _, is_new in contenders):

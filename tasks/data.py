@@ -33,9 +33,9 @@ def load(job: Job) -> loading.Tables:
 
 
 @stage("merge")
-def merge(job: Job, tables: loading.Tables) -> merging.Merged:
+def merge(job: Job, tables: loading.Tables, earlier: merging.JoinPlan | None = None) -> merging.Merged:
     announce("merge")
-    merged = merging.merge(tables, job.config)
+    merged = merging.merge(tables, job.config, earlier)
     job.checkpoints.show("merge", "joined", merged.frame)
     return merged
 

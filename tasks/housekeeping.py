@@ -10,7 +10,7 @@ from honeflow.diagnosis import errors, suspects
 from honeflow.errors import InputError
 from honeflow.home import home
 from honeflow.tables.loading import read
-from honeflow.tables.settings import Source
+from honeflow.tables.settings import Habits, Source
 
 _KEPT = {"checkpoints": 2, "runs": 10}
 """For each model, how many folders stay without being asked."""
@@ -52,7 +52,7 @@ def _is_edited(folder: Path) -> bool:
 
 def _is_filled(path: Path, column: str) -> bool:
     try:
-        return bool((read(Source(data=(str(path),)), habit=".", may_be_empty=True).frame[column] != "").any())
+        return bool((read(Source(data=(str(path),)), habits=Habits("."), may_be_empty=True).frame[column] != "").any())
     except (InputError, KeyError):
         return True
 

@@ -129,7 +129,11 @@ class _Training:
                 best, kept, parameters = loss, done, average.copy()
             if stop is None and fit.spent > set_up:
                 total = max(done, min(total, int(done * (1 - set_up) / (fit.spent - set_up)) + 2 * (done < 3)))
-            if done >= (stop * self.parts if stop else total) or done - kept > max(8, total // 4) or fit.spent > 1:
+            if (
+                done >= (round(stop * self.parts) if stop else total)
+                or done - kept > max(8, total // 4)
+                or fit.spent > 1
+            ):
                 break
         return parameters, {"epochs": self._epochs(total), "stop": self._epochs(kept)}
 

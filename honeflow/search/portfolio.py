@@ -225,6 +225,8 @@ class Portfolio:
             ]
         steps = [c for c in steps if c.stage != "merge"]
         steps += [c for other in lanes for c in other.best.recipe.chain if c.code == "without"]
+        if any(c.code == "without" and set(self.rules.rows.texts) <= set(c.params["columns"]) for c in steps):
+            steps = [c for c in steps if c.stage != "text"]
         extra = [*entry.steps, *([("impute", "indicator")] if family == "smooth" else [])]
         return steps + [
             c for stage, code in extra if stage not in self.rules.forced and (c := self.rules.option(stage, code))

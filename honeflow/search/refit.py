@@ -57,14 +57,21 @@ def _with_copies(recipes: list[Recipe], costs: list[float], timetable: Timetable
 
 
 def refit(
-    selection: Selection, lab: Lab, timetable: Timetable | None = None, earlier: Ensemble | None = None
+    selection: Selection,
+    lab: Lab,
+    timetable: Timetable | None = None,
+    earlier: Ensemble | None = None,
+    *,
+    last: bool = True,
 ) -> Ensemble:
     """Fit each member on the lab's rows. One that there is no time for stays as `earlier`, or as its fold models."""
     members, deadline = selection.members, timetable.deadline + OVERTIME if timetable else math.inf
     costs = [timetable.refit_cost(trial) if timetable else 0.0 for trial in members]
 
     def fit(index: int, recipe: Recipe) -> tuple[Recipe, list[Pipeline]] | None:
-        room = timetable.room_to_refit(costs[index]) * timetable.wants_refit(members[index]) if timetable else 1
+        if timetable and deadline < math.inf and not timetable.wants_refit(members[index]):
+            return None
+        room = timetable.room_to_refit(costs[index]) if timetable else 1
         if not selection.blueprint.members[index].refit or (room < 1 and not (room > 0.3 and _can_hasten(recipe))):
             return None
         recipe = _hastened(recipe, 0.9 * room) if room < 1 else recipe
@@ -81,8 +88,8 @@ def refit(
         return recipe.tuned(**reached), outcome.pipelines
 
     recipes = selection.blueprint.recipes
-    # A recipe that was prescribed has no deadline, and is built as it is written.
-    planned = _with_copies([*recipes], costs, timetable) if timetable and deadline < math.inf else recipes
+    # No time is spare before the `last` refit; and a prescribed recipe, which has no deadline, is built as written.
+    planned = _with_copies([*recipes], costs, timetable) if timetable and last and deadline < math.inf else recipes
     with ThreadPoolExecutor(lab.workers.slots) as threads:
         dearest_first = sorted(range(len(members)), key=lambda index: -costs[index])
         futures = {index: threads.submit(copy_context().run, fit, index, planned[index]) for index in dearest_first}

@@ -90,7 +90,8 @@ class Rules:
             return [Choice(stage, code) for code in codes]
 
         family, rows, needs = recipe.learner.technique.family, self.rows, []
-        if rows.texts:
+        withheld = {name for choice in recipe.chain if choice.code == "without" for name in choice.params["columns"]}
+        if set(rows.texts) - withheld:
             needs.append(any_of("text", "tfidf", "counts"))
             if family != "linear" and self.forced.get("text") != []:
                 needs.append(any_of("text", "score", "svd"))

@@ -65,9 +65,10 @@ class Search:
         self._running: dict[Proposal, Lane | None] = {}
 
     def _choose_openers(self) -> list[Recipe]:
-        """On a large table they take a sample, unless the user's own choices are on trial."""
+        """On a large table they take a sample, unless the user's choices, such as lags, may need every row."""
         rules, rows = self.rules, experiment_rows(self.size, self.timetable.supply)
-        if not rows or "train" in rules.forced or rules.offered or "lightgbm" not in rules.learners():
+        own = rules.offered or any(rules.forced.get(stage) for stage in ("construct", "impute", "train"))
+        if not rows or own or "lightgbm" not in rules.learners():
             return openers(rules)
         return [recipe.plus(Choice("merge", "sample", {"size": rows})) for recipe in openers(rules, rows)]
 

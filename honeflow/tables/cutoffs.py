@@ -14,6 +14,7 @@ from .identifiers import is_named_as_id
 from .settings import Join
 
 _BIRTH = re.compile(r"(?i)issued|created|opened|placed|joined|registered|sign(ed)?.?up|start|valid.?from|^date$")
+_NUMBERED = re.compile(r"(?i)(?:^|[\W_])n[or]$|num(?:ber)?$|phone|code")
 
 Typing = Callable[..., Column]
 """Infers a side column from its name and values."""
@@ -26,7 +27,7 @@ def days_of(column: Column, frame: pd.DataFrame) -> np.ndarray:
 def late_dates(
     side: pd.DataFrame, names: Sequence[str], typed: Typing, matches: np.ndarray, moments: np.ndarray
 ) -> list[Column]:
-    """A lookup's date columns that lie after the moment of prediction for some row."""
+    """The date columns that lie after the moment of prediction for some row."""
     columns = (typed(name, side[name], is_time=bool(_BIRTH.search(name))) for name in names)
     dated = (column for column in columns if column.kind == "date")
     return [column for column in dated if (np.append(days_of(column, side), np.nan)[matches] > moments).any()]
@@ -37,7 +38,9 @@ def is_birth(column: Column) -> bool:
     return bool(_BIRTH.search(column.name))
 
 
-def time_of(join: Join, table: str, side: pd.DataFrame, cutoff: Column | None, typed: Typing) -> Column | None:
+def time_of(
+    join: Join, table: str, side: pd.DataFrame, cutoff: Column | None, moments: np.ndarray, typed: Typing
+) -> Column | None:
     """The column that dates each row of a one-to-many table."""
     require_columns([join.time], side.columns, table)
     others = [str(column) for column in side.columns if column not in join.pairs.values()]
@@ -45,7 +48,7 @@ def time_of(join: Join, table: str, side: pd.DataFrame, cutoff: Column | None, t
     dated = [stated] if stated else [name for name in others if _is_dated(typed(name, side[name]), side[name])]
     in_dates = cutoff is not None and cutoff.kind == "date"
     if in_dates and not dated:
-        dated = [name for name in others if not is_named_as_id(name) and _in_digits(side[name])]
+        dated = [name for name in others if _hides_dates(name, side, moments)]
     if not dated:
         return None
     if cutoff is None:
@@ -79,3 +82,11 @@ def _is_dated(column: Column, values: pd.Series) -> bool:
 def _in_digits(values: pd.Series) -> bool:
     texts = [text for text in Distinct.of(sample(values, 200)).texts if text]
     return bool(texts) and all(map(dates.is_moment_in_digits, texts))
+
+
+def _hides_dates(name: str, side: pd.DataFrame, moments: np.ndarray) -> bool:
+    """Digits that are no serial number, and that as dates would lie in the years before the moments."""
+    if is_named_as_id(name) or _NUMBERED.search(name) or not _in_digits(side[name]):
+        return False
+    days = days_of(Column(name=name, kind="date"), side)
+    return bool(((days > np.fmin.reduce(moments) - 3650) & (days < np.fmax.reduce(moments))).any())

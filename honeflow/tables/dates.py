@@ -99,7 +99,11 @@ def _iso(text: str, order: DateOrder | None) -> str | None:
         return str(start + timedelta(seconds=round(seconds)))
     compact = _COMPACT.fullmatch(plain(text))
     if (fields := compact or _FIELDS.fullmatch(text)) is None:
-        if (worded := _WORDED.fullmatch(text)) and not text[worded.start(1) - 1].isdigit():
+        if (
+            (worded := _WORDED.fullmatch(text))
+            and not text[worded.start(1) - 1].isdigit()
+            and text[worded.end(1) :][:1] != ":"
+        ):
             return text[: worded.start(1)] + _in_full(worded[1]) + text[worded.end(1) :]
         return text if worded or _MONTH.fullmatch(text) else None
     first, second, third, clock = fields[1], fields[3], fields[4], fields[5]

@@ -8,39 +8,35 @@ from typing import IO
 
 from ..errors import InputError
 from .grid import Row
-from .settings import Source
 
 _SEPARATORS = ",;\t|"
 
 
-def text_of(open_bytes: Callable[[], IO[bytes]], encoding: str | None) -> IO[str]:
+def text_of(open_bytes: Callable[[], IO[bytes]], encoding: str | None, habit: str | None) -> IO[str]:
     with open_bytes() as file:
-        shown = _encoding(file)
-    # Bytes are hardly ever valid UTF-8 by chance, so such a file is read as that, whatever its source's habit is.
-    encoding = shown if shown == "utf_8" else encoding or shown or "utf_8"
+        encoding = encoding or _encoding(file, habit if habit and not habit.lower().startswith("utf") else "cp1252")
     return io.TextIOWrapper(open_bytes(), encoding="utf-8-sig" if encoding == "utf_8" else encoding, newline="")
 
 
-def _encoding(file: IO[bytes]) -> str | None:
-    """From the first block that is not plain ASCII."""
+def _encoding(file: IO[bytes], otherwise: str) -> str:
+    """A kind of Unicode, or else `otherwise`, by the first block that is not plain ASCII."""
     while block := file.read(2**20):
         if not block.isascii() or b"\0" in block:
             from charset_normalizer import from_bytes
 
             whole = block if b"\0" in block else block + file.readline()
-            found = from_bytes(whole, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1.0)
-            if b"\0" not in block and any(match.encoding == "utf_8" for match in found):
-                return "utf_8"
-            return best.encoding if (best := found.best()) else None
-    return None
+            found = from_bytes(whole, cp_isolation=["utf_8", "utf_16", "utf_16_le", otherwise], threshold=1.0)
+            return next(
+                (match.encoding for match in found if match.encoding == "utf_8" and b"\0" not in block), None
+            ) or (best.encoding if (best := found.best()) else "utf_8")
+    return "utf_8"
 
 
-def rows(name: str, text: IO[str], source: Source) -> tuple[str, Iterator[Row]]:
+def rows(name: str, text: IO[str], separator: str | None, habit: str | None) -> tuple[str, Iterator[Row]]:
     """The separator and the rows."""
     top = list(islice(text, 60))
     stated = top.pop(0).strip("\r\n")[4:5] if top and top[0].lower().startswith("sep=") else None
-    given = source.separator if source.separator and any(source.separator in line for line in top[:10]) else None
-    separator = given or stated or _sniff(top)
+    separator = separator or stated or _sniff(top, habit)
     csv.field_size_limit(2**26)
     reader = csv.reader(chain(top, text), delimiter=separator, skipinitialspace=True, strict=True)
 
@@ -55,8 +51,10 @@ def rows(name: str, text: IO[str], source: Source) -> tuple[str, Iterator[Row]]:
     return separator, checked()
 
 
-def _sniff(top: list[str]) -> str:
+def _sniff(top: list[str], habit: str | None) -> str:
     lines = [line[:2000] for line in top if line.strip()]
+    if habit and all(habit in line for line in lines):
+        return habit
     offered = [
         mark
         for mark in _SEPARATORS

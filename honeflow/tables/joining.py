@@ -35,6 +35,8 @@ class Decided(BaseModel, frozen=True):
     late: list[Column] = []
     """Dates that are blank until the moment of prediction has reached them."""
     summarised: list[Column] | None = None
+    counted: bool = False
+    """Whether its columns hold the share of values that did not parse in training."""
 
     @property
     def heeds_cutoff(self) -> bool:
@@ -104,7 +106,8 @@ class Joiner:
         keys = _keys(side, join.pairs, plan.date_keys, theirs=True)
         if plan.kind == "lookup":
             _require_unique(name, side, join, keys)
-        typed, unread = Schema(columns=[*time, *(c for c in plan.summarised or () if c.name in side)]).parse(side, name)
+        schema = Schema(columns=[*time, *(column for column in plan.summarised or () if column.name in side)])
+        typed, unread = (schema.parse if plan.counted else schema.read)(side, name)
         self.unread += unread
         return _Side(side, keys, as_days(typed[plan.time.name].to_numpy()) if plan.time else np.zeros(len(side)))
 
@@ -159,12 +162,13 @@ class Joiner:
         timeless = join.states_no_time
         time = None
         if not timeless and (kind != "lookup" or join.time):
-            time = cutoffs.time_of(join, self.sides[join.title].name, side, self.cutoff, typed)
+            time = cutoffs.time_of(join, self.sides[join.title].name, side, self.cutoff, moments, typed)
         if kind == "as_of" and time is None:
             raise InputError(f"The as_of join of {join.title} needs `time`: their column that dates each row.")
         late: list[Column] = []
-        if kind == "lookup" and not timeless and self.cutoff and self.cutoff.kind == "date":
-            matches = History(offered, np.zeros(len(side))).latest(asked, np.ones(len(asked)))
+        if kind != "aggregate" and not timeless and self.cutoff and self.cutoff.kind == "date":
+            history = History(offered, cutoffs.days_of(time, side) if time else np.zeros(len(side)))
+            matches = history.latest(asked, moments if time else np.ones(len(asked)))
             others = [str(name) for name in side.columns if name not in join.pairs.values()]
             late = cutoffs.late_dates(side, others, typed, matches, moments)
             time = time or next(filter(cutoffs.is_birth, late), None)
@@ -175,6 +179,7 @@ class Joiner:
             time=time and _with_unread(time, side),
             daily=bool(time and time.kind == "date" and not np.nan_to_num(cutoffs.days_of(time, side) % 1).any()),
             date_keys=date_keys,
+            counted=True,
             own=own,
             late=[c for c in late if c.name in own and f"{join.title}.{c.name}" not in self.settings.keep],
         )

@@ -53,7 +53,8 @@ def _corrected(y: np.ndarray, target: Target, corrections: Table) -> np.ndarray:
             f'{corrections.name} gives row {row} the label "{label}", but the data has no such row or label.'
         )
     if "truth" in frame:
-        _require_same_rows(corrections.name, rows, y[rows.astype(int)], target.encode(frame["truth"])[0], labels)
+        listed, given = target.encode(frame["truth"])
+        _require_same_rows(corrections.name, rows[given], y[rows[given].astype(int)], listed[given], labels[given])
     corrected = y.copy()
     corrected[rows.astype(int)] = labels
     return corrected

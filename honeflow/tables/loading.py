@@ -13,7 +13,7 @@ from ..errors import InputError, did_you_mean
 from . import sources
 from .cells import aligned, loosely
 from .limits import check_size
-from .settings import DataSettings, Join, Mark, Source, is_url
+from .settings import NO_HABITS, DataSettings, Habits, Join, Mark, Source, is_url
 
 
 class Table(NamedTuple):
@@ -68,22 +68,23 @@ def load_sides(
     for name, file in (replaced or {}).items():
         if name not in named:
             raise InputError(f'The model joins no table "{name}". {did_you_mean(name, named) if named else ""}')
-        named[name] = named[name].model_copy(update={"data": (file,)})
-    return {name: read(source, may_be_empty=may_be_empty) for name, source in named.items()}
+        named[name] = Source(data=(file,), header=named[name].header, query=named[name].query)
+    habits = {join.title: join.habits for join in every_join(joins)}
+    return {name: read(source, habits=habits[name], may_be_empty=may_be_empty) for name, source in named.items()}
 
 
 def read(
     source: Source,
     source_column: str | None = None,
     *,
-    habit: Mark | None = None,
+    habits: Habits = NO_HABITS,
     may_be_empty: bool = False,
     as_new: bool = False,
 ) -> Table:
     """The source's files, stacked. `as_new` rows may say for themselves which source they are like."""
     found = sources.locations(source)
     check_size(sources.title(found[0]), sum(Path(path).stat().st_size for path in found if not is_url(path)))
-    tables = [_read_one(location, source, habit) for location in found]
+    tables = [_read_one(location, source, habits) for location in found]
     if clash := next((table for table in tables if source_column in table.frame and not as_new), None):
         raise InputError(f'{clash.name} already has a column "{source_column}". Choose another `source_column`.')
     stacked = _stacked([with_source(table, source_column) for table in tables])
@@ -98,10 +99,10 @@ def with_source(table: Table, column: str | None) -> Table:
     return table._replace(frame=table.frame.assign(**{column: table.name.split(".")[0]}))
 
 
-def _read_one(location: str, source: Source, habit: Mark | None) -> Table:
+def _read_one(location: str, source: Source, habits: Habits) -> Table:
     name, before = sources.title(location), _state(location)
     frames, size, decimal = [], 0, None
-    for part in sources.parts(location, source, habit):
+    for part in sources.parts(location, source, habits):
         frames.append(part.frame)
         size, decimal = size + part.written.memory_usage().sum(), part.decimal
         check_size(name, size)

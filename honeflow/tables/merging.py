@@ -39,14 +39,15 @@ class Merged:
     findings: list[Finding]
 
 
-def merge(tables: Tables, settings: DataSettings) -> Merged:
+def merge(tables: Tables, settings: DataSettings, earlier: JoinPlan | None = None) -> Merged:
+    """With `earlier`, the joins keep its decisions."""
     main = tables.main
     require_columns([settings.target, settings.time], main.frame.columns, main.name)
     brought = {"stack": [settings.source_column] if settings.source_column else []} if main.files > 1 else {}
     if not settings.joins:
         return Merged(tables, main.frame, JoinPlan(brought=brought), [])
     cutoff, fixed = _cutoff(main, settings)
-    joiner = Joiner(settings, tables.sides, {}, cutoff)
+    joiner = Joiner(settings, tables.sides, dict(earlier.decided) if earlier else {}, cutoff)
     frame = joiner.run(
         main.frame, main.name, settings.joins, _moments(main.frame, cutoff, settings.cutoff if fixed else None)
     )
@@ -72,8 +73,6 @@ class Rejoiner:
         self._joiner = Joiner(settings, sides, dict(plan.decided), cutoff)
 
     def __call__(self, main: Table) -> tuple[pd.DataFrame, list[Finding]]:
-        if not self.settings.joins:
-            return main.frame, []
         frame, joiner = main.frame.drop(columns=list(self.plan.columns), errors="ignore"), self._joiner
         if (cutoff := self.plan.cutoff) and not self.plan.fixed:
             frame = aligned(frame, [cutoff.name])
@@ -81,6 +80,8 @@ class Rejoiner:
                 frame = frame.assign(**{cutoff.name: self.as_of})
             elif joiner.cutoff:
                 require_columns([cutoff.name], frame.columns, f"Without --as-of, {main.name}")
+        if not self.settings.joins:
+            return frame, []
         joined = joiner.run(frame, main.name, self.settings.joins, _moments(frame, joiner.cutoff, self.as_of))
         return joined, [*_match_rates(joiner), *(problem.finding for problem in joiner.unread)]
 

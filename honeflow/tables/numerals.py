@@ -85,10 +85,10 @@ def _shown_mark(digits: list[str]) -> Mark | None:
     return None if dots == commas else "." if dots > commas else ","
 
 
-def decimal_mark(frame: pd.DataFrame, habit: Mark | None) -> tuple[Mark | None, tuple[str, str] | None]:
+def decimal_mark(frame: pd.DataFrame, expect_commas: bool) -> tuple[Mark | None, tuple[str, str] | None]:
     """The mark that the numbers show; or else a column and a value that could be read either way."""
     commas = _with_commas(frame)
-    if not commas and habit != ",":
+    if not commas and not expect_commas:
         return None, None
     digits = {str(name): _digits(column) for name, column in frame.items()}
     shown = [_shown_mark(texts) for texts in digits.values()]

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_serializer, field_validator
 
@@ -68,6 +68,10 @@ class Source(Settings):
     def _without_passwords(self, data: tuple[str, ...]) -> list[str]:
         return [masked(location) for location in data]
 
+    @property
+    def habits(self) -> "Habits":
+        return Habits(self.decimal, self.encoding, self.separator, self.sheet)
+
     def anchored(self, base: Path) -> Self:
         """With relative paths taken from `base`."""
         return self._moved(lambda path: str(base / Path(path).expanduser()))
@@ -87,6 +91,18 @@ class Source(Settings):
 
         places = ("data", "test", "corrections", "joins")
         return self.model_copy(update={key: moved(value) for key in places if (value := getattr(self, key, None))})
+
+
+class Habits(NamedTuple):
+    """How an earlier file of a source was written. They decide only what a new file does not show for itself."""
+
+    decimal: Mark | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+
+
+NO_HABITS = Habits()
 
 
 class Join(Source):

@@ -18,7 +18,7 @@ import pyarrow as pa
 from ..errors import InputError, did_you_mean
 from . import databases, delimited, grid, numerals
 from .cells import as_text
-from .settings import Mark, Source, is_url, masked
+from .settings import NO_HABITS, Habits, Mark, Source, is_url, masked
 
 _PACKED: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -59,11 +59,10 @@ def locations(source: Source) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def parts(location: str, source: Source, habit: Mark | None = None) -> Iterator[Part]:
-    """`habit` is the decimal mark to assume where the file does not show its own."""
+def parts(location: str, source: Source, habits: Habits = NO_HABITS) -> Iterator[Part]:
     name = title(location)
     try:
-        for part in _parts(location, source, habit):
+        for part in _parts(location, source, habits):
             mixed = [column for column, dtype in part.written.dtypes.items() if dtype == "object"]
             for column in mixed:
                 part.written[column] = part.written[column].map(as_text).astype("str")
@@ -76,7 +75,7 @@ def parts(location: str, source: Source, habit: Mark | None = None) -> Iterator[
         raise InputError(f"Cannot read {name}: {error}. Is the file whole, and what its name says?") from None
 
 
-def _parts(location: str, source: Source, habit: Mark | None) -> Iterator[Part]:
+def _parts(location: str, source: Source, habits: Habits) -> Iterator[Part]:
     if is_url(location):
         yield from map(Part, databases.frames(location, source.query))
         return
@@ -85,28 +84,32 @@ def _parts(location: str, source: Source, habit: Mark | None) -> Iterator[Part]:
     if suffix in (".parquet", ".pq"):
         yield from map(Part, _parquet(open_bytes))
     elif suffix in _WORKBOOKS:
-        yield from _marked(path.name, grid.frames(path.name, _sheet(path, source), source.header), source, habit or ".")
+        frames = grid.frames(path.name, _sheet(path, source.sheet, habits.sheet), source.header)
+        yield from _marked(path.name, frames, source, habits.decimal or ".", commas=False)
     else:
-        with delimited.text_of(open_bytes, source.encoding) as text:
+        with delimited.text_of(open_bytes, source.encoding, habits.encoding) as text:
             if suffix in (".jsonl", ".ndjson", ".json"):
                 yield from map(Part, _json(path.name, text))
             else:
-                separator, rows = delimited.rows(path.name, text, source)
-                habit = "." if separator == "," else habit
-                yield from _marked(path.name, grid.frames(path.name, rows, source.header), source, habit)
+                separator, rows = delimited.rows(path.name, text, source.separator, habits.separator)
+                habit = "." if separator == "," else habits.decimal
+                yield from _marked(path.name, grid.frames(path.name, rows, source.header), source, habit, habit == ",")
 
 
-def _marked(name: str, frames: Iterator[pd.DataFrame], source: Source, habit: Mark | None) -> Iterator[Part]:
+def _marked(
+    name: str, frames: Iterator[pd.DataFrame], source: Source, habit: Mark | None, commas: bool
+) -> Iterator[Part]:
+    """With `commas`, 1.200 is a whole number even in a file that has no comma."""
     mark = source.decimal
     for frame in frames:
         if mark is None:
-            mark, unclear = numerals.decimal_mark(frame, habit)
+            mark, unclear = numerals.decimal_mark(frame, commas)
             if unclear and not habit:
                 raise InputError(
                     f'{name}: in "{unclear[0]}", {unclear[1]} could have a decimal comma or a thousands comma. '
                     "Say which is the decimal mark with --decimal , or --decimal . (`decimal` in the configuration)."
                 )
-            mark = mark or (habit if unclear or habit == "," else None)
+            mark = mark or (habit if unclear or commas else None)
         yield Part(frame, mark)
 
 
@@ -139,19 +142,15 @@ def _parquet(open_bytes: Callable[[], IO[bytes]]) -> Iterator[pd.DataFrame]:
             yield frame.astype(dict.fromkeys(frame.select_dtypes("category").columns, object))
 
 
-def _sheet(path: Path, source: Source) -> Iterator[grid.Row]:
+def _sheet(path: Path, name: str | None, habit: str | None) -> Iterator[grid.Row]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         book = CalamineWorkbook.from_path(path)
-        if source.sheet and source.sheet not in book.sheet_names:
-            raise InputError(
-                f'{path.name} has no sheet "{source.sheet}". {did_you_mean(source.sheet, book.sheet_names)}'
-            )
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=False)
-            for name in ([source.sheet] if source.sheet else book.sheet_names)
-        ]
+        if name and name not in book.sheet_names:
+            raise InputError(f'{path.name} has no sheet "{name}". {did_you_mean(name, book.sheet_names)}')
+        chosen = [own for own in book.sheet_names if own == (name or habit)] or book.sheet_names
+        sheets = [book.get_sheet_by_name(own, load_merged_cells=False) for own in chosen]
     except CalamineError as error:
         raise InputError(f"Cannot read {path.name} as a workbook: {error}.") from None
     # A sheet of notes beside the table is a fraction of its size.

@@ -141,3 +141,20 @@ def test_a_schedule_fires_promotes_and_scores(alone):
     assert "Europe/Paris" in cli("schedule", "--list")
     cli("schedule", alone.name, "--remove")
     assert "Nothing is scheduled" in cli("schedule", "--list")
+
+
+def test_a_fixed_cutoff_moves_only_when_told_and_a_column_of_them_never(project):
+    frame = grown().assign(k=range(1200), day="2024-03-15")
+    placed = np.where(frame["k"] % 2, "2024-01-20", "2024-04-20")
+    pd.DataFrame({"k": frame["k"], "placed": placed}).to_csv("orders.csv", index=False)
+    joins = [{"data": "orders.csv", "keys": "k", "kind": "aggregate"}]
+    deliver(frame.head(600))
+    train("honeflow.yaml", joins=joins, as_of="day")
+    with pytest.raises(InputError, match="cut off at one date"):
+        retrain(project.name, as_of="2024-06-01")
+    train("honeflow.yaml", joins=joins, as_of="2024-03-15")
+    deliver(frame.head(620))
+    assert "as_of" in [finding.code for finding in retrain(project.name).findings]
+    deliver(frame)
+    assert retrain(project.name, as_of="2024-06-01").decision == "promoted"
+    assert registry.load(project.name).model.config.as_of == "2024-06-01"

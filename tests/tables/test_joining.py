@@ -171,3 +171,14 @@ def test_a_date_stands_in_for_the_column_of_moments():
     merged, config = joined(AGGREGATE, {"o": ORDERS}, as_of="day")
     frame, _ = rejoin(Table(MAIN[["k"]], "new.csv"), {"o": Table(ORDERS, "o.csv")}, config, merged.plan, "2024-06-01")
     assert frame["day"].tolist() == ["2024-06-01"] * 3 and frame["o.count"].tolist() == [3, 1, 0]
+
+
+def test_a_serial_number_is_not_taken_for_unix_time():
+    orders = ORDERS.drop(columns="placed").assign(invoice=np.arange(4) + 1_900_000_001)
+    assert joined(AGGREGATE, {"o": orders}, as_of="day")[0].frame["o.count"].tolist() == [3, 1, 0]
+
+
+def test_the_latest_row_shows_no_date_that_is_still_to_come():
+    join = {"data": "o.csv", "keys": "k", "kind": "as_of", "time": "placed"}
+    frame = joined([join], {"o": ORDERS.assign(cancelled="2024-09-01")}, as_of="day")[0].frame
+    assert frame["o.amount"][0] == 30 and frame["o.cancelled"].isna().all()

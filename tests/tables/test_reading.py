@@ -14,7 +14,7 @@ from honeflow.errors import InputError
 from honeflow.tables import limits, loading, sources
 from honeflow.tables.columns import infer
 from honeflow.tables.schema import Schema
-from honeflow.tables.settings import DataSettings, Source
+from honeflow.tables.settings import DataSettings, Habits, Source
 from honeflow.tables.writing import write
 
 CLEAN = """\
@@ -240,8 +240,8 @@ def test_one_impossible_date_does_not_change_the_order_of_the_others(saved):
 
 
 def test_a_short_year_is_the_same_in_every_spelling(saved):
-    table = typed(saved("born\n15-JAN-65\n15/01/65\n15 Jan 1965\n3-FEB-24\nFeb 2024\n"))
-    assert table["born"].dt.year.tolist() == [1965, 1965, 1965, 2024, 2024]
+    table = typed(saved("born\n15-JAN-65\n15/01/65\n15 Jan 1965\n3-FEB-24\nFeb 2024\nMon Jan 15 10:30:00 2024\n"))
+    assert table["born"].dt.year.tolist() == [1965, 1965, 1965, 2024, 2024, 2024]
 
 
 @pytest.mark.parametrize("size", [4, 400])
@@ -251,14 +251,26 @@ def test_long_columns_read_like_short_ones(saved, size):
     assert table["day"][:4].astype(str).fillna("").tolist() == ["2024-01-31 09:30:00", "", "2024-02-01 00:00:01", ""]
 
 
-def test_a_stated_encoding_and_separator_give_way_to_a_file_that_shows_its_own(saved):
-    for content in ("town~n\nМосква~1\n".encode("cp1251"), "town,n\nМосква,1\n"):
-        assert typed(saved(content), encoding="cp1251", separator="~")["town"].tolist() == ["Москва"]
+@pytest.mark.parametrize(
+    "content", ["town~n\nМосква~1\n".encode("cp1251"), "town,n\nМосква,~1\n", "town,n\nМосква,1\n".encode("utf-16")]
+)
+def test_the_habits_of_training_give_way_to_a_file_that_shows_its_own(saved, content):
+    table = loading.read(Source(data=(saved(content),)), habits=Habits(encoding="cp1251", separator="~"))
+    assert table.frame["town"].tolist() == ["Москва"]
 
 
 def test_a_lone_row_follows_the_decimal_mark_of_training(saved):
-    assert loading.read(Source(data=(saved("price;w\n1.200;4\n"),)), habit=",").frame["price"].tolist() == ["1200"]
-    assert loading.read(Source(data=(saved("price;w\n1.200;4.5\n"),)), habit=",").frame["price"].tolist() == ["1.200"]
+    assert loading.read(Source(data=(saved("price;w\n1.200;4\n"),)), habits=Habits(",")).frame["price"].tolist() == [
+        "1200"
+    ]
+    assert loading.read(Source(data=(saved("price;w\n1.200;4.5\n"),)), habits=Habits(",")).frame["price"].tolist() == [
+        "1.200"
+    ]
+
+
+def test_a_number_cell_of_a_workbook_has_a_point_whatever_the_habit(tmp_path):
+    write(path := tmp_path / "t.xlsx", [pd.DataFrame({"a": [1.125], "b": ["x"]})])
+    assert loading.read(Source(data=(str(path),)), habits=Habits(",")).frame["a"].tolist() == ["1.125"]
 
 
 def test_nested_parquet_becomes_columns(tmp_path):
