@@ -71,17 +71,14 @@ class Profile(BaseModel, frozen=True):
     def of(cls, typed: pd.DataFrame, predicted: np.ndarray) -> Self:
         return cls(spreads={name: Spread.of(values) for name, values in _columns(typed, predicted).items()})
 
-    def shifts(self, typed: pd.DataFrame, predicted: np.ndarray) -> list[Shift]:
-        """The largest first. Dates move on by nature, so only their blanks count."""
+    def shifts(self, typed: pd.DataFrame, predicted: np.ndarray, time: str | None = None) -> list[Shift]:
+        """The largest first. Dates and the time column move on by nature, so only their blanks count."""
         shifts = []
         for name, values in _columns(typed, predicted).items():
             spread = self.spreads[name]
             blanks = spread.shares[-1], float(spread.shares_of(sample(values, _SAMPLE))[-1])
-            shifts.append(
-                Shift(
-                    name, abs(blanks[0] - blanks[1]) if values.dtype.kind == "M" else spread.distance(values), *blanks
-                )
-            )
+            moves_on = values.dtype.kind == "M" or name == time
+            shifts.append(Shift(name, abs(blanks[0] - blanks[1]) if moves_on else spread.distance(values), *blanks))
         return sorted(shifts, key=lambda shift: -shift.distance)
 
 
@@ -98,7 +95,7 @@ def drift_findings(shifts: list[Shift]) -> list[Finding]:
     moved = [shift for shift in shifts if shift.distance >= NOTABLE]
     if not moved:
         return []
-    named = ", ".join(f"{shift.column} {shift.distance:.0%}" for shift in moved[:6]) + ", ..." * (len(moved) > 6)
+    named = ", ".join(f"{shift.column} {shift.distance:.0%}" for shift in moved[:6]) + " and more" * (len(moved) > 6)
     return [
         Finding(
             code="drift",

@@ -73,7 +73,7 @@ class Encounter:
 
     def shifts(self, rows: np.ndarray) -> list[Shift]:
         some = rows[:: 1 + len(rows) // 20_000]
-        return self.model.profile.shifts(self.typed.iloc[some], self.scores(some))
+        return self.model.profile.shifts(self.typed.iloc[some], self.scores(some), self.model.config.time)
 
     def layout(self) -> Layout:
         time, entity = self.model.schema.time, self.prints.entity
@@ -106,7 +106,7 @@ def evaluate(
         )
     scores, weight = met.scores(rows), read_weights(raw.iloc[rows], config)
     labels = model.ensemble.decision.rule.labels(scores)
-    shifts = model.profile.shifts(met.typed.iloc[rows], scores)
+    shifts = model.profile.shifts(met.typed.iloc[rows], scores, config.time)
     return Evaluation(
         name=config.model_name,
         version=version,

@@ -14,7 +14,7 @@ from honeflow.search.search import Search
 from honeflow.search.selection import Selection, follow, select
 from honeflow.search.timetable import Timetable, refits_for
 from honeflow.search.trials import Failure, Trial
-from honeflow.wording import counted
+from honeflow.wording import counted, number
 
 from .job import Job
 from .progress import announce
@@ -55,9 +55,11 @@ def run_search(
     def progress() -> str:
         best = search.candidates[:1] or search.trials
         score = (
-            f"; best {metric.name} {metric.value_of(best[0].loss):.5g} ({best[0].recipe.learner.code})" if best else ""
+            f"; best {metric.name} {number(metric.value_of(best[0].loss))} ({best[0].recipe.learner.code})"
+            if best
+            else ""
         )
-        return f"{len(search.trials)} trials{score}"
+        return counted(len(search.trials), "trial") + score
 
     def observe(result: Trial | Failure) -> None:
         proposal = result.proposal

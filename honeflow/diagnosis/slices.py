@@ -91,6 +91,8 @@ def slices(evidence: Evidence) -> Diagnosis:
     table = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
     # Bonferroni's correction, for the many slices that were tried.
     table = table[table["z"] > -ndtri(0.01 / max(len(table), 1))].sort_values("removable share", ascending=False)
+    # Columns that say the same, as the summaries of one join often do, pick out the very same rows.
+    table = table[~table[["rows", "z"]].round(6).duplicated()]
     if table.empty:
         return Diagnosis()
     # Rows near a class boundary, or with large values, err more by nature. A weak slice is where the model lacks skill.

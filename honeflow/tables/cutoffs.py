@@ -15,6 +15,9 @@ from .settings import Join
 
 _BIRTH = re.compile(r"(?i)issued|created|opened|placed|joined|registered|sign(ed)?.?up|start|valid.?from|^date$")
 _NUMBERED = re.compile(r"(?i)(?:^|[\W_])n[or]$|num(?:ber)?$|phone|code")
+_OWN_YEAR = re.compile(r"(?i)^(year|season)|_year$")
+_ANY_YEAR = re.compile(r"(?i)year|season")
+_YEAR = 365.2425
 
 Typing = Callable[..., Column]
 """Infers a side column from its name and values."""
@@ -25,12 +28,33 @@ def days_of(column: Column, frame: pd.DataFrame) -> np.ndarray:
 
 
 def late_dates(
-    side: pd.DataFrame, names: Sequence[str], typed: Typing, matches: np.ndarray, moments: np.ndarray
+    side: pd.DataFrame, names: Sequence[str], typed: Typing, matches: np.ndarray, moments: np.ndarray, cutoff: Column
 ) -> list[Column]:
-    """The date columns that lie after the moment of prediction for some row."""
+    """The columns of dates or years that lie after the moment of prediction for some row."""
+    if cutoff.kind == "number" and not _are_years(moments):
+        return []
     columns = (typed(name, side[name], is_time=bool(_BIRTH.search(name))) for name in names)
-    dated = (column for column in columns if column.kind == "date")
-    return [column for column in dated if (np.append(days_of(column, side), np.nan)[matches] > moments).any()]
+    dated = (column for column in columns if _is_dated(column, side[column.name], _ANY_YEAR))
+    end = _span(moments, cutoff)[1]
+    return [c for c in dated if (_span(np.append(days_of(c, side), np.nan), c)[0][matches] > end).any()]
+
+
+def until(column: Column, values: pd.Series, moments: np.ndarray, cutoff: Column) -> np.ndarray:
+    """The column's values, blank where they were not yet past."""
+    parsed = column.parse(values).values
+    past = _span(dates.as_days(parsed), column)[1] <= _span(moments, cutoff)[0]
+    return np.where(past, parsed, np.datetime64("NaT") if column.kind == "date" else np.nan)
+
+
+def _span(values: np.ndarray, column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """When each date or year begins and ends, in days."""
+    if column.kind == "date":
+        return values, values
+    return (values - 1970) * _YEAR, (values - 1969) * _YEAR - 1
+
+
+def _are_years(values: np.ndarray) -> bool:
+    return bool(1800 < np.median(known) < 2200) if len(known := values[~np.isnan(values)]) else False
 
 
 def is_birth(column: Column) -> bool:
@@ -73,9 +97,9 @@ def time_of(
     return time
 
 
-def _is_dated(column: Column, values: pd.Series) -> bool:
-    if column.kind == "number" and re.search(r"(?i)^(year|season)|_year$", column.name):
-        return bool(1800 < np.nanmedian(column.parse(values).values) < 2200)
+def _is_dated(column: Column, values: pd.Series, years: re.Pattern[str] = _OWN_YEAR) -> bool:
+    if column.kind == "number" and years.search(column.name):
+        return _are_years(column.parse(values).values)
     return column.kind == "date"
 
 

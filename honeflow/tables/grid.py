@@ -103,10 +103,10 @@ def frames(name: str, rows: Iterator[Row], header: bool | None) -> Iterator[pd.D
 
 
 def _records(name: str, rows: Iterator[Row], heading: Row, width: int, skipped: int) -> Iterator[Row]:
-    """The rows of data, without empty ones, repeated headers and a total at the foot."""
+    """The rows of data, without empty ones, rules of dashes, repeated headers and a total at the foot."""
     last, labels = None, set()
     for line, row in enumerate(rows, skipped + 1):
-        if (not (row and row[0].strip()) and not _filled(row)) or row == heading:
+        if (not (row and row[0].strip("- ")) and not "".join(row).replace("-", "").strip()) or row == heading:
             continue
         if len(row) != width and (len(row) < width or _filled(row[width:])):
             cause = "is the file cut short?" if len(row) < width else "is there a separator in a value without quotes?"

@@ -33,7 +33,7 @@ class Decided(BaseModel, frozen=True):
     own: list[str]
     """The side table's columns that are used."""
     late: list[Column] = []
-    """Dates that are blank until the moment of prediction has reached them."""
+    """Dates and years that are blank until the moment of prediction has reached them."""
     summarised: list[Column] | None = None
     counted: bool = False
     """Whether its columns hold the share of values that did not parse in training."""
@@ -117,8 +117,8 @@ class Joiner:
         taken = self.run(_rows(side.frame, found), self.sides[join.title].name, join.joins, moments)
         taken = taken[[*plan.own, *taken.columns[len(side.frame.columns) :]]]
         for column in plan.late:
-            values = column.parse(taken[column.name]).values
-            taken[column.name] = np.where(as_days(values) <= moments, values, np.datetime64("NaT"))
+            assert self.cutoff
+            taken[column.name] = cutoffs.until(column, taken[column.name], moments, self.cutoff)
         return taken.assign(since_last=moments - np.append(side.times, np.nan)[found]) if plan.time else taken
 
     def _aggregate(self, join: Join, side: _Side, asked: np.ndarray, moments: np.ndarray) -> pd.DataFrame:
@@ -166,12 +166,12 @@ class Joiner:
         if kind == "as_of" and time is None:
             raise InputError(f"The as_of join of {join.title} needs `time`: their column that dates each row.")
         late: list[Column] = []
-        if kind != "aggregate" and not timeless and self.cutoff and self.cutoff.kind == "date":
+        if kind != "aggregate" and not timeless and (cutoff := self.cutoff):
             history = History(offered, cutoffs.days_of(time, side) if time else np.zeros(len(side)))
             matches = history.latest(asked, moments if time else np.ones(len(asked)))
             others = [str(name) for name in side.columns if name not in join.pairs.values()]
-            late = cutoffs.late_dates(side, others, typed, matches, moments)
-            time = time or next(filter(cutoffs.is_birth, late), None)
+            late = cutoffs.late_dates(side, others, typed, matches, moments, cutoff)
+            time = time or next((c for c in late if cutoffs.is_birth(c) and c.kind == cutoff.kind), None)
         unused = {*join.pairs.values(), *([time.name] if time else [])}
         own = [name for name in side.columns if name not in unused and f"{join.title}.{name}" not in self.settings.drop]
         return Decided(

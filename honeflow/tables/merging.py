@@ -140,13 +140,13 @@ def _future(joiner: Joiner, settings: DataSettings) -> Iterator[Finding]:
     """Where a side table may hold more of the future than the cutoff can hide."""
     for join in every_join(settings.joins):
         decided = joiner.decided[join.title]
-        for name in (f"{join.title}.{column.name}" for column in decided.late):
+        if late := [f"{join.title}.{column.name}" for column in decided.late]:
             yield Finding(
                 code="leak",
-                columns=(name,),
-                message=f'"{name}" is blank where it lies after "{settings.cutoff}". '
-                "Other columns of its table may have been filled in later too.",
-                remedy=f"Drop those. If the date was known in advance: --keep {shlex.quote(name)}",
+                columns=tuple(late),
+                message=f'Values that lie after "{settings.cutoff}" count as blank in {", ".join(late)}. '
+                f"Other columns of {join.title} may have been filled in later too.",
+                remedy=f"Drop those. For a date that was known in advance: --keep {shlex.quote(late[0])}",
                 weight=0.3,
             )
         dated = any(joiner.decided[inner.title].time for inner in every_join([join]))

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from ..errors import InputError
+from .cells import aligned
 from .loading import DifferentColumnsError, likely_keys, read
 from .merging import JoinPlan
 from .settings import DataSettings, Join, Source, is_url
@@ -37,9 +38,20 @@ def with_joins(settings: DataSettings) -> DataSettings:
     stacked = [path for path, frame in frames.items() if set(frame.columns) == set(frames[main].columns)]
     loose = [path for path in frames if path not in stacked]
 
+    def keys_to(parent: str, path: str) -> list[str]:
+        return likely_keys(frames[parent].drop(columns=settings.target, errors="ignore"), frames[path])
+
+    def identifies(parent: str, path: str) -> bool:
+        """Whether their shared key names the rows of either, where a district would only pair many with many."""
+        keys = keys_to(parent, path)
+        return bool(keys) and any(not aligned(frames[own], keys).duplicated(keys).any() for own in (parent, path))
+
     def joins_of(parent: str) -> tuple[Join, ...]:
-        ours = frames[parent].drop(columns=settings.target, errors="ignore")
-        found = {path: keys for path in loose if (keys := likely_keys(ours, frames[path]))}
+        def has_better(path: str) -> bool:
+            others = (other for other in frames if other not in (path, *stacked))
+            return parent != main and not identifies(parent, path) and any(identifies(other, path) for other in others)
+
+        found = {path: keys for path in loose if (keys := keys_to(parent, path)) and not has_better(path)}
         loose[:] = [path for path in loose if path not in found]
         return tuple(
             Join(data=(path,), keys={k: k for k in keys}, kind="auto", joins=joins_of(path))
@@ -49,7 +61,8 @@ def with_joins(settings: DataSettings) -> DataSettings:
     joins = joins_of(main)
     if loose:
         raise InputError(
-            f"{Path(loose[0]).name} shares no key with the other tables. Name its key: --join {loose[0]}:OURS=THEIRS"
+            f"{Path(loose[0]).name} shares no key with the other tables. "
+            f"Take it out of the files, and name its key: --join {os.path.relpath(loose[0])}:OURS=THEIRS"
         )
     return settings.model_copy(update={"data": tuple(stacked), "joins": (*joins, *settings.joins)})
 

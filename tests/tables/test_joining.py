@@ -8,6 +8,7 @@ from honeflow.config import load_config
 from honeflow.errors import InputError
 from honeflow.tables.loading import Table, Tables, load
 from honeflow.tables.merging import merge, rejoin
+from honeflow.tables.starter import with_joins
 
 MAIN = pd.DataFrame({"k": [1, 2, 3], "day": ["2024-02-01", "2024-03-01", "2024-03-01"], "y": [0, 1, 0]})
 ORDERS = pd.DataFrame(
@@ -182,3 +183,20 @@ def test_the_latest_row_shows_no_date_that_is_still_to_come():
     join = {"data": "o.csv", "keys": "k", "kind": "as_of", "time": "placed"}
     frame = joined([join], {"o": ORDERS.assign(cancelled="2024-09-01")}, as_of="day")[0].frame
     assert frame["o.amount"][0] == 30 and frame["o.cancelled"].isna().all()
+
+
+def test_a_cutoff_in_years_hides_later_dates_and_years():
+    people = pd.DataFrame({"k": [1, 2], "left": ["2019-05-01", "2024-06-01"], "deathYear": [2019, 2024], "born": 1950})
+    frame = joined([{"data": "p.csv", "keys": "k"}], {"p": people}, MAIN[:2].assign(day=2020), time="day")[0].frame
+    assert frame[["p.left", "p.deathYear", "p.born"]].isna().to_numpy().tolist() == [[0, 0, 0], [1, 1, 0]]
+
+
+def test_init_joins_a_table_by_its_identifier_and_not_by_a_district_that_it_shares(saved):
+    files = {
+        "loan.csv": "account_id,y\n1,0\n2,1\n3,0\n",
+        "account.csv": "account_id,district_id\n1,7\n2,7\n3,8\n",
+        "owner.csv": "account_id,client_id\n1,11\n1,12\n2,13\n",
+        "client.csv": "client_id,district_id\n11,7\n12,7\n13,8\n",
+    }
+    account, owner = with_joins(load_config(data=[saved(text, name) for name, text in files.items()], target="y")).joins
+    assert not account.joins and owner.joins[0].pairs == {"client_id": "client_id"}

@@ -49,6 +49,7 @@ AS_SAVED = {
     "a padded title": "Sales report,,,\n,,,\n" + CLEAN,
     "a separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("\nAnn", "\n\n,,,\nAnn") + "\n\n",
+    "dashes under the header": CLEAN.replace("ok\n", "ok\n----,-----,,--\n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", " , "),
     "currency": CLEAN.replace("1200.5", '"$1,200.50"').replace("3.25", "$3.25").replace("-40", "($40)"),
