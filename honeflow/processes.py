@@ -88,8 +88,20 @@ class Processes(Queued):
         super().__init__(cores // threads, threads)
         self._memory = memory or 0.8 * psutil.virtual_memory().available / min(self.slots, 4)
         self._idle: queue.Queue[_Process] = queue.Queue()
-        for _ in range(self.slots):
-            self._idle.put(_Process(self.threads, forked))
+        self._all = [_Process(self.threads, forked) for _ in range(self.slots)]
+        for process in self._all:
+            self._idle.put(process)
+
+    def _replace(self) -> None:
+        """A new process takes seconds to load its libraries, and until then the others get the jobs."""
+
+        def offer(process: _Process) -> None:
+            with suppress(EOFError, OSError):
+                process.await_start()
+            self._idle.put(process)
+
+        self._all.append(process := _Process(self.threads))
+        threading.Thread(target=offer, args=(process,), daemon=True).start()
 
     def _run(self, job: Callable[..., Any], call: tuple, seconds: float, deadline: float) -> Any:
         process, healthy = self._idle.get(), True
@@ -111,15 +123,18 @@ class Processes(Queued):
         finally:
             if not healthy:
                 process.kill()
-            self._idle.put(process if healthy or self._closed.is_set() else _Process(self.threads))
+            if healthy or self._closed.is_set():
+                self._idle.put(process)
+            else:
+                self._replace()
         if error:
             raise error
         return result
 
     def close(self) -> None:
         super().close()
-        while not self._idle.empty():
-            self._idle.get().kill()
+        while self._all:
+            self._all.pop().kill()
 
 
 _spare: list[Processes] = []

@@ -22,16 +22,20 @@ _LEAST_WEIGHT = 0.06
 _LINEAR = ("linear", "ridge", "lasso", "elastic_net", "logistic", "lda")
 
 
+def _kind(learner: str) -> str:
+    return "linear" if learner in _LINEAR else learner
+
+
 def shortlist(candidates: Sequence["Trial"], most: int = 10) -> list["Trial"]:
     """The best of each learner, and the next best of the leading ones."""
     seen: Counter[str] = Counter()
     places = []
     for rank, trial in enumerate(candidates):
-        code = trial.recipe.learner.code
+        code = _kind(trial.recipe.learner.code)
         # Trials of one lane differ little; another entry of the portfolio differs more.
         twin = trial.proposal.stage != "train" and seen[code]
         behind = (trial.loss - candidates[0].loss) / (abs(candidates[0].loss) + 1e-12)
-        places.append((behind + 0.04 * seen[code] + 0.1 * bool(twin), rank))
+        places.append((behind + 0.04 * seen[code] + 0.1 * bool(twin) if seen[code] else behind / 2, rank))
         seen[code] += 1
     return [candidates[rank] for rank in sorted(rank for _, rank in sorted(places)[:most])]
 
@@ -80,7 +84,7 @@ def blend(pool: Pool, rounds: int = 12) -> Mixture:
     y = pool.judge.y
     rows = min(len(y), 3 * np.bincount(y, minlength=2).min() + 1) if pool.predictions.shape[2] == 2 else len(y)
     weights, doubt = _greedy(pool, rounds), min(1.0, 1000 / rows)
-    kinds = np.array(["linear" if code in _LINEAR else code for code in pool.learners])
+    kinds = np.array([*map(_kind, pool.learners)])
     held = np.array([weights[kinds == kind].sum() for kind in kinds])
     weights += (doubt * _hedge(pool, kinds, 5 / rows**0.5) - held).clip(0)
     return Mixture(trimmed(weights / weights.sum()))

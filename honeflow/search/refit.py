@@ -3,6 +3,7 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,15 +46,55 @@ def _hastened(recipe: Recipe, share: float) -> Recipe:
     )
 
 
-def _with_copies(recipes: list[Recipe], costs: list[float], timetable: Timetable) -> list[Recipe]:
+def _copies(recipes: list[Recipe], costs: list[float], timetable: Timetable) -> dict[int, int]:
     """Time to spare goes to more copies of each network, whose mean errs less than one does."""
     networks = [i for i, r in enumerate(recipes) if r.learner.code == "mlp" and "copies" not in r.learner.params]
-    spare = timetable.left * timetable.slots - 1.2 * sum(costs)
-    for i in networks:
-        extra = int(min(spare / len(networks), timetable.left - 1.2 * costs[i]) / (1.2 * costs[i] + 0.02))
-        if extra > 0:
-            recipes[i] = recipes[i].tuned(copies=min(1 + extra, _MOST_COPIES))
-    return recipes
+    spare = 0.7 * (timetable.left * timetable.slots - 1.3 * sum(costs)) / max(len(networks), 1)
+    extra = {i: int(min(spare, timetable.left - 1.3 * costs[i]) / (1.3 * costs[i] + 0.02)) for i in networks}
+    return {i: min(1 + more, _MOST_COPIES) for i, more in extra.items() if more > 0}
+
+
+class _Fitted(NamedTuple):
+    recipe: Recipe
+    pipelines: list[Pipeline]
+
+
+def _fit_in_time(order: Order, cost: float, lab: Lab, timetable: Timetable | None) -> _Fitted | None:
+    room = timetable.room_to_refit(cost) if timetable else 1
+    if room < 1:
+        if room < 0.3 or not _can_hasten(order.recipe):
+            return None
+        order = order._replace(recipe=_hastened(order.recipe, 0.9 * room))
+    try:
+        outcome = lab.run(order)
+    except OutOfTimeError:
+        return None
+    # A fit cut short near its end is still better than models that saw fewer rows.
+    asked, reached = order.recipe.learner.params, outcome.settled[0]
+    if outcome.hurried and any(
+        reached[name] < 0.6 * asked[name] for name in reached.keys() & asked.keys() - {"copies"}
+    ):
+        return None
+    return _Fitted(order.recipe.tuned(**reached), outcome.pipelines)
+
+
+def _fit_members(selection: Selection, lab: Lab, timetable: Timetable | None, last: bool) -> dict[int, _Fitted]:
+    trials, recipes = selection.members, selection.blueprint.recipes
+    deadline = timetable.deadline + OVERTIME if timetable else math.inf
+    costs = [timetable.refit_cost(trial) if timetable else 0.0 for trial in trials]
+    orders = {i: Order(recipes[i], deadline=deadline) for i, m in enumerate(selection.blueprint.members) if m.refit}
+    # A prescribed recipe has no deadline, and is built as it is written.
+    if timetable and deadline < math.inf:
+        orders = {i: order for i, order in orders.items() if timetable.wants_refit(trials[i])}
+        for i, copies in _copies(recipes, costs, timetable).items() if last else ():
+            if i in orders:
+                orders[i] = Order(recipes[i].tuned(copies=copies), copies * (1.3 * costs[i] + 0.1), deadline)
+    with ThreadPoolExecutor(lab.workers.slots) as threads:
+        futures = {
+            i: threads.submit(copy_context().run, _fit_in_time, orders[i], costs[i], lab, timetable)
+            for i in sorted(orders, key=lambda i: -costs[i])
+        }
+    return {i: fitted for i, future in futures.items() if (fitted := future.result())}
 
 
 def refit(
@@ -64,44 +105,24 @@ def refit(
     *,
     last: bool = True,
 ) -> Ensemble:
-    """Fit each member on the lab's rows. One that there is no time for stays as `earlier`, or as its fold models."""
-    members, deadline = selection.members, timetable.deadline + OVERTIME if timetable else math.inf
-    costs = [timetable.refit_cost(trial) if timetable else 0.0 for trial in members]
+    """Fit each member on the lab's rows. Only the `last` refit of a run may spend what time is left.
 
-    def fit(index: int, recipe: Recipe) -> tuple[Recipe, list[Pipeline]] | None:
-        if timetable and deadline < math.inf and not timetable.wants_refit(members[index]):
-            return None
-        room = timetable.room_to_refit(costs[index]) if timetable else 1
-        if not selection.blueprint.members[index].refit or (room < 1 and not (room > 0.3 and _can_hasten(recipe))):
-            return None
-        recipe = _hastened(recipe, 0.9 * room) if room < 1 else recipe
-        try:
-            outcome = lab.run(Order(recipe, deadline=deadline))
-        except OutOfTimeError:
-            return None
-        # A fit cut short near its end is still better than models that saw fewer rows.
-        asked, reached = recipe.learner.params, outcome.settled[0]
-        if any(
-            reached[name] < 0.6 * asked[name] for name in reached.keys() & asked.keys() - {"copies"} if outcome.hurried
-        ):
-            return None
-        return recipe.tuned(**reached), outcome.pipelines
-
-    recipes = selection.blueprint.recipes
-    # No time is spare before the `last` refit; and a prescribed recipe, which has no deadline, is built as written.
-    planned = _with_copies([*recipes], costs, timetable) if timetable and last and deadline < math.inf else recipes
-    with ThreadPoolExecutor(lab.workers.slots) as threads:
-        dearest_first = sorted(range(len(members)), key=lambda index: -costs[index])
-        futures = {index: threads.submit(copy_context().run, fit, index, planned[index]) for index in dearest_first}
+    A member that there is no time for stays as `earlier`, or as its fold models. Forward in time those are stale:
+    a blend does better without them, and anything else with only the latest.
+    """
+    blueprint, done = selection.blueprint, _fit_members(selection, lab, timetable, last)
+    forward = lab.rows.layout.times is not None
     described, pipelines = [], []
-    for index, member in enumerate(selection.blueprint.members):
-        outcome = members[index].outcome
-        if done := futures[index].result():
-            recipe, fitted = done
-        elif earlier:
-            recipe, fitted = earlier.blueprint.recipes[index], earlier.pipelines[index]
+    for i, (member, trial) in enumerate(zip(blueprint.members, selection.members, strict=True)):
+        if i in done:
+            fitted = done[i]
+        elif earlier and len(earlier.pipelines) == len(blueprint.members):
+            fitted = _Fitted(earlier.blueprint.recipes[i], earlier.pipelines[i])
+        elif forward and done and member.refit and blueprint.method == "blend":
+            continue
         else:
-            recipe, fitted = recipes[index].tuned(**outcome.settled[0]), outcome.pipelines
-        described.append(member.model_copy(update={"recipe": recipe.plain(), "refit": done is not None}))
-        pipelines.append(fitted)
-    return Ensemble(selection.blueprint.model_copy(update={"members": described}), pipelines)
+            folds = trial.outcome.pipelines
+            fitted = _Fitted(blueprint.recipes[i].tuned(**trial.outcome.settled[0]), folds[-1:] if forward else folds)
+        described.append(member.model_copy(update={"recipe": fitted.recipe.plain(), "refit": i in done}))
+        pipelines.append(fitted.pipelines)
+    return Ensemble(blueprint.model_copy(update={"members": described}), pipelines)

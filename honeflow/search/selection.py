@@ -90,7 +90,7 @@ def select(search: Search) -> Selection:
         combined = cross_fit(choice.code, _chooser(choice))
         tried.append((combined, time.perf_counter() - started))
         if best is alone:
-            wins = combined.score.loss < alone.score.loss or search.rules.is_forced("ensemble", choice.code)
+            wins = _beats_single(search, combined, alone) or search.rules.is_forced("ensemble", choice.code)
         else:
             # The blend is the safest of them, so another must be plainly better.
             wins = search.judge.gain(best.score, combined.score).low > 0
@@ -117,6 +117,13 @@ def select(search: Search) -> Selection:
     return _decided(
         search, Selection(blueprint, members, best.predicted, best.predicted.argmax(axis=1), milestones, verdicts)
     )
+
+
+def _beats_single(search: Search, combined: _Combined, alone: _Combined) -> bool:
+    """A blend is steadier on new rows than the best single model, so it stays unless that is plainly better."""
+    gain = search.judge.gain(alone.score, combined.score)
+    several = combined.code == "blend" and np.count_nonzero(combined.mixture.weights) > 1
+    return gain.high > 0 if several else gain.value > 0
 
 
 def _combiners(search: Search) -> list[Choice]:

@@ -89,8 +89,9 @@ class Timetable:
         return room if self.refits or room >= 1 else 0.0
 
     def _reserved(self, trial: Trial) -> float:
-        """Where refits are too dear to plan for, a member that converged early still gets one."""
+        """With a margin where a missed refit means a stale model. Where none is planned, a quick member gets one."""
         cost = self.refit_cost(trial) * self.wants_refit(trial)
+        cost *= 1.3 if self._forward else 1
         return self.refits * cost if self.refits else cost * (cost < 0.12 * self.supply and not trial.outcome.hurried)
 
     def finishing(self, members: Sequence[Trial], extra: Sequence[float] = ()) -> float:

@@ -3,16 +3,19 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from support import customers, problem_of, searched
+from support import QUICK, customers, lab_of, problem_of, searched
 
 from honeflow.fitting import Fold, fit_step
+from honeflow.lab import Lab
 from honeflow.learners import mlp
 from honeflow.learners.contract import Fit
 from honeflow.learners.lightgbm import lightgbm
 from honeflow.processes import Processes
 from honeflow.recipe import Choice
 from honeflow.search import search
+from honeflow.search.refit import refit
 from honeflow.techniques.merge import sample
+from honeflow.workers import OutOfTimeError
 
 
 def numbers(size):
@@ -63,3 +66,19 @@ def test_a_worker_sends_back_only_the_columns_that_it_changed():
         workers.close()
     assert back.columns["a"] is rows.columns["a"]
     np.testing.assert_array_equal(back.columns["twice"], 2 * rows.columns["a"])
+
+
+def test_forward_in_time_a_member_that_missed_its_refit_leaves_the_blend(monkeypatch):
+    force = QUICK["force"] | {"train": ["ridge", "tree"], "ensemble": "blend"}
+    frame = numbers(600).assign(day=range(600), y=lambda f: f["a"] + (f["b"] > 0))
+    problem = problem_of(frame, time="day", force=force, folds=3)
+    selection, lab, run = searched(problem)[1], lab_of(problem, []), Lab.run
+
+    def late(lab, order):
+        if order.recipe.learner.code == "tree":
+            raise OutOfTimeError
+        return run(lab, order)
+
+    monkeypatch.setattr(Lab, "run", late)
+    assert len(selection.members) == 2
+    assert [recipe.learner.code for recipe in refit(selection, lab).blueprint.recipes] == ["ridge"]
