@@ -37,6 +37,7 @@ def prefect_server(port: int | None = None, meanwhile: Callable[[], object] = la
     """Flows that run within this are recorded. Yields the API's address; `port` is as for `server.Server`."""
     if url := get_current_settings().api.url or os.environ.get("PREFECT_API_URL"):
         require_answer("Prefect", "PREFECT_API_URL", f"{url.rstrip('/')}/health")
+        meanwhile()
         with _settings(api={"url": url}):
             try:
                 yield url

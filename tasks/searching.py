@@ -74,8 +74,8 @@ def run_search(
         announce(proposal.stage, f"{proposal.code}; {progress()}")
 
     announce("train")
-    # Saving needs it, and takes a second to import it, which is cheaper while the workers are busy.
-    job.tracker.later(lambda _: import_module("skops.io"))
+    # Saving needs it, and this way the search's clock sees what it costs. In a thread, it would race with SciPy.
+    import_module("skops.io")
     explore(search, job.lab(problem.rows, problem.splits, metric.name), observe)
     announce("search", progress(), done=True)
     return search
