@@ -3,11 +3,13 @@
 python benchmarks/speed.py DATA_FOLDER
 """
 
+import json
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -79,9 +81,9 @@ with enter_scratch():
     row("MLflow model, in a batch", f"{len(rows) / typical(lambda: model.predict(rows), 3):,.0f} rows a second")
     with subprocess.Popen([HONEFLOW, "serve", "m", "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
         address = next(word for word in server.stdout.readline().split() if word.startswith("http")).rstrip(".")
-        with httpx.Client(trust_env=False, timeout=60) as client:
-            body = {"dataframe_records": one.to_dict("records")}
-            row("HTTP, one row", f"{1000 * typical(lambda: client.post(address, json=body).raise_for_status()):.0f} ms")
-            body = {"dataframe_records": rows.head(10_000).to_dict("records")}
-            row("HTTP, 10,000 rows", f"{typical(lambda: client.post(address, json=body).raise_for_status(), 3):.2f} s")
-        server.terminate()
+        with httpx.Client(trust_env=False, timeout=60) as client, ExitStack() as stack:
+            stack.callback(server.terminate)
+            for size in (1, 10_000):
+                body = {"dataframe_records": json.loads(rows.head(size).to_json(orient="records"))}
+                seconds = typical(lambda body=body: client.post(address, json=body).raise_for_status(), 30)
+                row(f"HTTP, {size:,} at a time", f"{1000 * seconds:.0f} ms")
