@@ -20,10 +20,10 @@ _BRIEF = {
     "PREFECT_SERVER_UI_ENABLED": "false",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "1",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
     "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
 }
+_FLUSH_SECONDS = 0.25
 
 
 class Server:
@@ -121,7 +121,11 @@ def _serve(descriptor: int, brief: bool) -> None:
     gc.disable()
     import uvicorn
     from prefect.server.api.server import create_app
+    from prefect.server.services import task_run_recorder
 
+    # A command ends only when its task runs are stored, and the setting for this takes only whole seconds.
+    consumer = task_run_recorder.consumer
+    task_run_recorder.consumer = lambda **options: consumer(**options | {"flush_every": _FLUSH_SECONDS})
     _prepare_database()
     app = create_app(ephemeral=brief)
     gc.freeze()

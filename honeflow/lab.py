@@ -92,7 +92,7 @@ class Lab:
 
     def __init__(self, rows: Rows, splits: Sequence[Split], workers: Workers, seed: int, metric: str) -> None:
         self.rows, self.splits, self.workers, self.seed, self.metric = rows, splits, workers, seed, metric
-        folds = [Fold(rows.take(train), rows.take(held)) for train, held in splits] or [Fold(rows, None)]
+        folds = [Fold(rows.view(train), rows.view(held)) for train, held in splits] or [Fold(rows, None)]
         self._start = Prepared((), folds, [[] for _ in folds], [], [Census.of("split", "", folds[-1].train)])
         self._memory: LRUCache[Chain, Prepared] = LRUCache(2.5e8, lambda kept: kept.nbytes)
         self._guard = threading.Lock()

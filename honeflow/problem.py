@@ -11,9 +11,9 @@ from .errors import InputError, did_you_mean
 from .metrics import Metric, find_metric
 from .recipe import Recipe
 from .rows import Roles, Rows, Vocabulary
-from .search.folds import plan_folds
+from .search.folds import plan_folds, size_at
 from .search.search import Brief
-from .splits import Split
+from .splits import Split, gathered
 from .tables.columns import Levels
 from .tables.dataset import Dataset
 
@@ -55,25 +55,36 @@ class Problem:
         return replace(rows, layout=data.layout, labels=data.y, weight=data.weight, n_classes=len(data.target.labels))
 
     @cached_property
+    def _plan(self) -> tuple[np.ndarray, list[Split]]:
+        """Where `rows` stand in the dataset, and their folds. In this order a lone fold needs no copy of them."""
+        unsealed, config = np.flatnonzero(~self.dataset.sealed), self.config
+        layout, size = self.dataset.layout.take(unsealed), size_at(self.everything, unsealed)
+        splits = plan_folds(layout, size, config, config.seed, self.cores)
+        if len(splits) > 1:
+            return unsealed, splits
+        order, split = gathered(splits[0], len(unsealed))
+        return unsealed[order], [split]
+
+    @cached_property
     def rows(self) -> Rows:
         """The rows that the search may see."""
-        return self.everything.take(np.flatnonzero(~self.dataset.sealed))
+        return self.everything.view(self._plan[0])
 
     def brief(self, recipes: Sequence[Recipe] = (), explore: bool = True) -> Brief:
         joins = self.dataset.joins.brought
         return Brief(self.rows, self.splits, self.metric, self.config, self.config.seed, joins, recipes, explore)
 
     def unseal(self) -> Rows:
-        return self.everything.take(np.flatnonzero(self.dataset.sealed))
+        return self.everything.view(np.flatnonzero(self.dataset.sealed))
 
-    @cached_property
+    @property
     def splits(self) -> list[Split]:
-        return plan_folds(self.rows, self.config, self.config.seed, self.cores)
+        return self._plan[1]
 
     @cached_property
     def held(self) -> np.ndarray:
         """For each out-of-fold prediction, its row in the dataset."""
-        return np.flatnonzero(~self.dataset.sealed)[np.concatenate([split.held for split in self.splits])]
+        return self._plan[0][np.concatenate([split.held for split in self.splits])]
 
     @cached_property
     def folds(self) -> np.ndarray:

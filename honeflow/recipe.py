@@ -78,13 +78,33 @@ class Recipe:
     def wrapper(self) -> Choice | None:
         return next((choice for choice in self.choices if choice.stage == "ensemble"), None)
 
+    @property
+    def sample(self) -> int | None:
+        """How many rows it trains on, if not on all."""
+        return next((choice.params["size"] for choice in self._matching("merge", "sample")), None)
+
+    @property
+    def withheld(self) -> list[str]:
+        """The joined columns that it does without."""
+        return next((choice.params["columns"] for choice in self._matching("merge", "without")), [])
+
+    def sampling(self, rows: int | None) -> Self:
+        """Trained on that many rows, or on all."""
+        whole = self.minus(self._matching("merge", "sample"))
+        return whole.plus(Choice("merge", "sample", {"size": rows})) if rows else whole
+
+    def withholding(self, columns: list[str]) -> Self:
+        return self.plus(Choice("merge", "without", {"columns": columns})) if columns else self
+
     def sized(self, size: Size) -> Size:
         """What it trains on, of a table of that size."""
-        limits = (choice.params["size"] for choice in self.chain if (choice.stage, choice.code) == ("merge", "sample"))
-        return size.at(min([size.rows, *limits]))
+        return size.at(min(size.rows, self.sample or size.rows))
 
     def has(self, stage: str, code: str) -> bool:
-        return any((choice.stage, choice.code) == (stage, code) for choice in self.choices)
+        return bool(self._matching(stage, code))
+
+    def _matching(self, stage: str, code: str) -> list[Choice]:
+        return [choice for choice in self.choices if (choice.stage, choice.code) == (stage, code)]
 
     def plus(self, *added: Choice) -> Self:
         """With these choices in place of their rivals."""

@@ -105,6 +105,11 @@ class Rows:
             weight=taken(self.weight),
         )
 
+    def view(self, index: np.ndarray) -> Self:
+        """As `take`, for rows that are only read: consecutive ones are not copied."""
+        consecutive = len(index) > 0 and (np.diff(index) == 1).all()
+        return self.take(slice(index[0], index[-1] + 1) if consecutive else index)
+
     def parts(self, most: int) -> list[Self]:
         """In order, and as views of these rows."""
         return [self.take(slice(start, start + most)) for start in range(0, len(self), most)]

@@ -60,6 +60,13 @@ def kfold(layout: Layout, k: int, seed: int, *, start: float = 0.5) -> list[Spli
     return _usable([Split(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(k)])
 
 
+def gathered(split: Split, size: int) -> tuple[np.ndarray, Split]:
+    """An order of the rows in which each side of the split is consecutive, and the split in that order."""
+    side = np.ones(size, dtype=np.int8)
+    side[split.train], side[split.held] = 0, 2
+    return np.argsort(side, kind="stable"), Split(np.arange(len(split.train)), np.arange(size - len(split.held), size))
+
+
 def blocks(layout: Layout, count: int, seed: int) -> np.ndarray:
     """A block number for each row, such that blocks are as independent of each other as the layout allows."""
     if layout.times is not None:

@@ -60,15 +60,15 @@ def alone(name: str) -> Iterator[None]:
 
 
 def _attempt(job: Job) -> str:
-    return f"{job.data_digest} {registry.versions(job.config.model_name)[-1].version}"
+    return f"{job.delivery} {registry.versions(job.config.model_name)[-1].version}"
 
 
 def is_unchanged(job: Job, champion: Model, past: Summary) -> bool:
     """Whether this data made the champion, made a version that was rolled back, or has had as good a chance."""
     tags = registry.require(past.name).tags
     tried = tags.get(_TRIED) == _attempt(job) and job.config.budget <= float(tags.get(_TRIED_BUDGET, "inf"))
-    known = tried or job.data_digest in (past.data_digest, *registry.rejected_data(past.name))
-    return known and job.config.as_of == champion.config.as_of
+    rejected, same_moment = registry.rejected_data(past.name), job.config.as_of == champion.config.as_of
+    return tried or job.delivery in rejected or (same_moment and job.data_digest in (past.data_digest, *rejected))
 
 
 class Delivery(NamedTuple):
@@ -98,21 +98,24 @@ class Challenge(NamedTuple):
 @stage("challenge")
 def challenge(job: Job, problem: Problem, search: Search, met: Encounter, past: Summary, own: Blueprint) -> Challenge:
     announce("challenge")
-    test, results = problem.unseal(), []
+    test = problem.unseal()
     bout = contest.Bout.of(met, problem.dataset, test, problem.metric)
     lab = job.lab(contest.before(problem.rows, test), [], problem.metric.name)
     contenders = contest.contenders(search, own)
-    for selection, is_new in contenders:
+
+    def contend(selection: Selection, is_new: bool) -> Challenge:
         ensemble = final.refit(selection, lab, search.timetable, last=False)
         predicted = ensemble.predict(test)
         ruling = bout.rule(predicted, ensemble.decision.rule.labels(predicted), is_new, past)
         if not ruling.promoted and all(is_new for _, is_new in contenders):
             ruling = ruling._replace(reason=f"{ruling.reason} The champion's own recipe needs a larger --budget.")
-        results.append(Challenge(selection, Test(test, predicted), ruling, ensemble))
-        if ruling.promoted:
-            break
-    job.tracker.log(metrics=dict(zip(("gain", "gain_low", "gain_high"), results[-1].ruling.gain, strict=True)))
-    return results[-1]
+        return Challenge(selection, Test(test, predicted), ruling, ensemble)
+
+    result = contend(*contenders[0])
+    if not result.ruling.promoted and len(contenders) > 1:
+        result = contend(*contenders[1])
+    job.tracker.log(metrics=dict(zip(("gain", "gain_low", "gain_high"), result.ruling.gain, strict=True)))
+    return result
 
 
 @contextmanager

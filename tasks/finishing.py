@@ -113,9 +113,10 @@ def register(job: Job, model: Model, summary: Summary, promote: bool | None) -> 
     ]
     job.checkpoints.show("register", "members", pd.DataFrame(members))
     tags = {"metric": summary.metric, "test": f"{summary.test.value:.6g}", "rows": str(summary.rows)}
+    tags |= {"command": job.command, "data_digest": summary.data_digest, "delivery": job.delivery}
     job.tracker.flush()
     vouch_for([*job.config.import_paths, *blueprint.import_paths])
-    number = registry.register(model, job.tracker, tags | {"command": job.command, "data_digest": summary.data_digest})
+    number = registry.register(model, job.tracker, tags)
     current = registry.champion(name)
     wins = not registry.is_in_use(name) if promote is None else promote
     standing = {"champion": number, "replaced": current} if wins else {"champion": current}

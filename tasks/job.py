@@ -43,6 +43,11 @@ class Job:
     def cores(self) -> int:
         return self.workers.slots * self.workers.threads
 
+    @property
+    def delivery(self) -> str:
+        """The data, with the moment at which its joins are cut off."""
+        return f"{self.data_digest} {self.config.as_of or ''}".strip()
+
     @cached_property
     def checkpoints(self) -> Checkpoints:
         assert self.data_digest, "the data must be loaded first"

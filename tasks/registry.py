@@ -140,7 +140,7 @@ def _history(name: str) -> list[int]:
 
 
 def rejected_data(name: str) -> list[str]:
-    """The digests of the data that made the versions which were rolled back."""
+    """The deliveries that made the versions which were rolled back."""
     return json.loads(require(name).tags.get(_REJECTED, "[]"))
 
 
@@ -177,7 +177,8 @@ def rollback(name: str) -> tuple[int | None, int]:
                 f'"{name}" has had no earlier champion. Choose one with `honeflow promote {name} VERSION`.'
             )
         if before is not None:
-            rejected = [*rejected_data(name), resolve(name, before).tags.get("data_digest", "")]
+            tags = resolve(name, before).tags
+            rejected = [*rejected_data(name), tags.get("delivery") or tags.get("data_digest", "")]
             tag(name, _REJECTED, json.dumps(rejected[-20:]))
         _crown(name, history[-1], history[:-1])
     return before, history[-1]

@@ -41,7 +41,7 @@ class Study:
         blueprint = self.model.ensemble.blueprint.unsettled(force)
         recipe = blueprint.recipes[int(np.argmax([member.weight for member in blueprint.members]))]
         # A learning curve chooses its own rows.
-        recipe = recipe.minus(choice for choice in recipe.chain if choice.code == "sample")
+        recipe = recipe.sampling(None)
         if recipe.learner.code in ("lightgbm", "catboost") and "train" not in force:
             return recipe.tuned(learning_rate=max(recipe.learner.params.get("learning_rate", 0), 0.6 * QUICK_RATE))
         return recipe

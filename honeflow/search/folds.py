@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..rows import Rows
-from ..splits import Split, holdout, kfold, require
+from ..splits import Layout, Split, holdout, kfold, require
 from ..technique import Size
 from .settings import SearchSettings
 
@@ -11,6 +11,11 @@ from .settings import SearchSettings
 def size_of(rows: Rows) -> Size:
     characters = sum(sum(map(len, texts[:1000])) * len(texts) // len(texts[:1000]) for texts in rows.texts.values())
     return Size(len(rows), max(len(rows.columns), 1), rows.outputs, characters)
+
+
+def size_at(rows: Rows, index: np.ndarray) -> Size:
+    """The size of those rows, without copying them."""
+    return size_of(rows.take(index[:1000])).at(len(index))
 
 
 def quick_fit_seconds(size: Size) -> float:
@@ -29,26 +34,24 @@ def experiment_rows(size: Size, supply: float) -> int | None:
     return rows if size.rows > 1.5 * rows else None
 
 
-def plan_folds(rows: Rows, settings: SearchSettings, seed: int, cores: int) -> list[Split]:
+def plan_folds(layout: Layout, size: Size, settings: SearchSettings, seed: int, cores: int) -> list[Split]:
     """Up to ten folds, such that one quick trial takes about a hundredth of the budget.
 
     Below five, each holds out a fifth of the rows or less and only the first few are used, since a fold that trains on
     half the rows would choose for a smaller table. The plan reads no clock, so a rerun finds its checkpoints.
     """
-    layout = rows.layout
+    rows = layout.size
     if settings.validation == "holdout":
         return [holdout(layout, 0.25, seed)]
-    affordable = round(_trials_afforded(size_of(rows), settings.budget * cores))
+    affordable = round(_trials_afforded(size, settings.budget * cores))
     # On all but small tables, folds past the fifth gain less than the stronger fits that they would crowd out.
-    count = int(
-        np.clip(affordable, 2, 10) if len(rows) < 5000 else np.clip(affordable, 1, np.clip(affordable // 3, 5, 10))
-    )
+    count = int(np.clip(affordable, 2, 10) if rows < 5000 else np.clip(affordable, 1, np.clip(affordable // 3, 5, 10)))
     if settings.folds:
         count = k = settings.folds
     elif layout.times is not None:
         count = k = min(count, 5)
     else:
-        k = max(count, 5, min(len(rows) // 20_000, 10), len(rows) // 50_000)
+        k = max(count, 5, min(rows // 20_000, 10), rows // 50_000)
     if layout.times is not None:
         return require(kfold(layout, k, seed, start=0.8 if k == 1 else 0.6), layout)
     return require([s for i in range(settings.repeats) for s in kfold(layout, k, seed + i)[:count]], layout)

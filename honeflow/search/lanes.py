@@ -77,20 +77,16 @@ class Lane:
             if self.rules.is_forced(choice.stage, choice.code) and self._judges(choice, alone):
                 yield self._propose(self.rules.with_defaults(recipe.minus([choice])), [choice], 0.002, eligible=False)
         for kind, columns in joins.items() if self.on_trees or alone else ():
-            without = Choice("merge", "without", {"columns": columns})
             if not columns or not set(self.rules.rows.columns) - set(columns):
                 continue
             if ("merge", kind) not in self._tried:
-                bare = self._without(self.opener.recipe, without)
+                bare = self.rules.with_defaults(self.opener.recipe.withholding(columns))
                 proposal = Proposal(bare, "merge", kind, self.opener, 0.02, self.opener.outcome.seconds, eligible=False)
                 self._open[proposal] = "merge", kind
                 yield proposal
             elif kind in self._harm and not set(columns) & set(self.rules.rows.roles.keep):
-                yield self._propose(self._without(recipe, without), [without], 0.05)
-
-    def _without(self, recipe: Recipe, without: Choice) -> Recipe:
-        no_text = set(self.rules.rows.texts) <= set(without.params["columns"])
-        return recipe.plus(without).minus(choice for choice in recipe.chain if no_text and choice.stage == "text")
+                bare = self.rules.with_defaults(recipe.withholding(columns))
+                yield self._propose(bare, [choice for choice in bare.chain if choice not in recipe.chain], 0.05)
 
     def _propose(self, recipe: Recipe, tested: list[Choice], promise: float, eligible: bool = True) -> Proposal | None:
         key = tuple(part for choice in tested for part in (choice.stage, choice.code))
@@ -130,7 +126,7 @@ class Lane:
 
         def reason(alternatives: list[Choice], beside: list[Choice]) -> str:
             against = " and ".join(choice.code for choice in alternatives) or "going without"
-            rows = f" and {self.size.rows:,} rows" * trial.recipe.has("merge", "sample")
+            rows = f" and {self.size.rows:,} rows" if trial.recipe.sample else ""
             return f"on {learner}{''.join(f' with {choice.code}' for choice in beside)}{rows}, against {against}"
 
         if not proposal.eligible:

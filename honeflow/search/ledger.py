@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..catalogue import techniques
-from ..recipe import Choice
 from ..scoring import Estimate
 from .search import Search
 from .selection import Selection
@@ -133,8 +132,8 @@ class _Book:
         found = self._comparisons("merge", kind)
         if not found:
             return Entry(stage="merge", technique=kind, verdict="forced", reason="asked for; not measured")
-        without = Choice("merge", "without", {"columns": self.search.brief.joins[kind]})
-        if all(without in trial.recipe.chain for trial in self.selection.members):
+        brought = self.search.brief.joins[kind]
+        if all(trial.recipe.withheld == brought for trial in self.selection.members):
             return self._measured(found[0]._replace(reason=f"{found[0].reason}; left out, since it hurts"), "no_gain")
         return self._measured(found[0], "forced")
 

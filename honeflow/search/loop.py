@@ -38,9 +38,7 @@ def _settle(search: Search, proposal: Proposal, future: Future[Outcome]) -> Tria
         return search.fail(proposal, "it was stopped when its time ran out", out_of_time=True)
     except Exception as error:
         # A formula of the user's may need the very columns that an experiment left out.
-        if isinstance(error, HoneflowError) and not (
-            isinstance(error, InputError) and proposal.recipe.has("merge", "without")
-        ):
+        if isinstance(error, HoneflowError) and not (isinstance(error, InputError) and proposal.recipe.withheld):
             raise
         return search.fail(proposal, f"{type(error).__name__}: {error}"[:300], out_of_time=False)
     return search.record(proposal, outcome)

@@ -153,8 +153,9 @@ class Portfolio:
     def _propose(self, entry: Entry, lane: Lane, lanes: Sequence[Lane], promise: float) -> Proposal:
         size = self._size_for(entry, lane)
         learner = Choice("train", entry.code, entry.params(size) | self._learners[entry.code].params)
-        sample = [Choice("merge", "sample", {"size": size.rows})] if size.rows < self.size.rows else []
-        recipe = self.rules.complete(Recipe().plus(*sample, *self._inherited(entry, learner, lane, lanes), learner))
+        recipe = Recipe().plus(*self._inherited(entry, learner, lane, lanes), learner)
+        recipe = recipe.sampling(size.rows if size.rows < self.size.rows else None)
+        recipe = self.rules.complete(recipe.withholding([c for other in lanes for c in other.best.recipe.withheld]))
         more = size.rows / lane.size.rows
         steps = more * sum(lane.best.outcome.step_seconds) * (recipe.chain != lane.best.recipe.chain)
         least = learner.technique.cost(size._replace(columns=size.columns + 5)) * self.folds
@@ -224,9 +225,6 @@ class Portfolio:
                 c for c in gained if c.stage in wanted or (family == "smooth" and c.code in ("log_target", "log_skew"))
             ]
         steps = [c for c in steps if c.stage != "merge"]
-        steps += [c for other in lanes for c in other.best.recipe.chain if c.code == "without"]
-        if any(c.code == "without" and set(self.rules.rows.texts) <= set(c.params["columns"]) for c in steps):
-            steps = [c for c in steps if c.stage != "text"]
         extra = [*entry.steps, *([("impute", "indicator")] if family == "smooth" else [])]
         return steps + [
             c for stage, code in extra if stage not in self.rules.forced and (c := self.rules.option(stage, code))

@@ -76,12 +76,17 @@ class Rules:
         )
 
     def with_defaults(self, recipe: Recipe) -> Recipe:
+        if recipe.withheld and not self._reads_text(recipe):
+            recipe = recipe.minus(choice for choice in recipe.chain if choice.stage == "text")
         for alternatives in self._needs(recipe):
             stage = alternatives[0].stage
             if self.forced.get(stage) == [] or any(alternatives[0].rivals(choice) for choice in recipe.choices):
                 continue
             recipe = recipe.plus(*[c for c in alternatives if (stage, c.code) not in self.forbidden][:1])
         return recipe
+
+    def _reads_text(self, recipe: Recipe) -> bool:
+        return bool(self.rows.texts.keys() - recipe.withheld)
 
     def _needs(self, recipe: Recipe) -> list[list[Choice]]:
         """For each thing that the learner needs done, the techniques that do it, the default first."""
@@ -90,8 +95,7 @@ class Rules:
             return [Choice(stage, code) for code in codes]
 
         family, rows, needs = recipe.learner.technique.family, self.rows, []
-        withheld = {name for choice in recipe.chain if choice.code == "without" for name in choice.params["columns"]}
-        if set(rows.texts) - withheld:
+        if self._reads_text(recipe):
             needs.append(any_of("text", "tfidf", "counts"))
             if family != "linear" and self.forced.get("text") != []:
                 needs.append(any_of("text", "score", "svd"))

@@ -12,7 +12,7 @@ from ..recipe import Choice, Recipe
 from ..rows import Rows
 from ..scoring import Judge
 from ..splits import Split
-from .folds import experiment_rows, size_of
+from .folds import experiment_rows, size_at
 from .lanes import Lane
 from .portfolio import CORE, Portfolio, openers
 from .rules import Rules
@@ -46,8 +46,7 @@ class Search:
         self.brief, self.timetable = brief, timetable
         self.rules = Rules(brief.settings, brief.rows)
         self.judge = Judge.of_folds(brief.metric, brief.rows, brief.splits)
-        last = brief.splits[-1].train
-        self.size = size_of(brief.rows.take(last[:1000])).at(len(last))
+        self.size = size_at(brief.rows, brief.splits[-1].train)
         self.trials: list[Trial] = []
         self.failures: list[Failure] = []
         self.comparisons: list[Comparison] = []
@@ -70,7 +69,7 @@ class Search:
         own = rules.offered or any(rules.forced.get(stage) for stage in ("construct", "impute", "train"))
         if not rows or own or "lightgbm" not in rules.learners():
             return openers(rules)
-        return [recipe.plus(Choice("merge", "sample", {"size": rows})) for recipe in openers(rules, rows)]
+        return [recipe.sampling(rows) for recipe in openers(rules, rows)]
 
     def _why_no_learner(self) -> str:
         choices = self.rules.forced.get("train") or self.rules.options("train")
@@ -139,7 +138,8 @@ class Search:
         measured = {proposal.stage for proposal in (*self._running, *(trial.proposal for trial in self.trials))}
         covering = [idea for idea in rest if idea.stage not in measured and idea.cost < 0.03 * supply]
         asked = [idea for idea in rest if not idea.eligible and idea.cost < 0.04 * supply]
-        worthwhile = [idea for idea in rest if idea.rate * supply > 0.01] if self._sampled else rest
+        # On a large table even a quick trial takes much memory.
+        worthwhile = [i for i in rest if not self._sampled or (i.promise > 0.001 and i.rate * supply > 0.01)]
         return list(dict.fromkeys([*_by_rate(*promising.values()), *core, *covering, *asked, *worthwhile]))
 
     @property

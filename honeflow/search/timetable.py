@@ -67,11 +67,11 @@ class Timetable:
 
     def growth_of(self, trial: Trial) -> float:
         """How many times more rows its refit has than its folds had."""
-        return 1.0 if trial.recipe.has("merge", "sample") else self.growth
+        return 1.0 if trial.recipe.sample else self.growth
 
     def wants_refit(self, trial: Trial) -> bool:
         """Another sample is no better than the first, unless it holds later rows."""
-        return self._forward or not trial.recipe.has("merge", "sample")
+        return self._forward or not trial.recipe.sample
 
     def refit_cost(self, trial: Trial) -> float:
         """The seconds of one core to refit a trial's recipe."""

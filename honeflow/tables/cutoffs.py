@@ -33,7 +33,7 @@ def late_dates(
     """The columns of dates or years that lie after the moment of prediction for some row."""
     if cutoff.kind == "number" and not _are_years(moments):
         return []
-    columns = (typed(name, side[name], is_time=bool(_BIRTH.search(name))) for name in names)
+    columns = (typed(name, side[name], is_time=is_birth(name)) for name in names)
     dated = (column for column in columns if _is_dated(column, side[column.name], _ANY_YEAR))
     end = _span(moments, cutoff)[1]
     return [c for c in dated if (_span(np.append(days_of(c, side), np.nan), c)[0][matches] > end).any()]
@@ -57,9 +57,9 @@ def _are_years(values: np.ndarray) -> bool:
     return bool(1800 < np.median(known) < 2200) if len(known := values[~np.isnan(values)]) else False
 
 
-def is_birth(column: Column) -> bool:
-    """Whether it says when its row came to be."""
-    return bool(_BIRTH.search(column.name))
+def is_birth(name: str) -> bool:
+    """Whether a column of that name says when its row came to be."""
+    return bool(_BIRTH.search(name))
 
 
 def time_of(

@@ -171,7 +171,7 @@ class Joiner:
             matches = history.latest(asked, moments if time else np.ones(len(asked)))
             others = [str(name) for name in side.columns if name not in join.pairs.values()]
             late = cutoffs.late_dates(side, others, typed, matches, moments, cutoff)
-            time = time or next((c for c in late if cutoffs.is_birth(c) and c.kind == cutoff.kind), None)
+            time = time or next((c for c in late if cutoffs.is_birth(c.name) and c.kind == cutoff.kind), None)
         unused = {*join.pairs.values(), *([time.name] if time else [])}
         own = [name for name in side.columns if name not in unused and f"{join.title}.{name}" not in self.settings.drop]
         return Decided(

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from ..errors import InputError, did_you_mean
 from ..findings import Finding
-from . import dates
 from .cells import aligned, require_columns
 from .columns import Column, infer
+from .cutoffs import days_of
 from .joining import Decided, Joiner
 from .loading import Table, Tables, every_join
 from .settings import DataSettings
@@ -109,8 +109,8 @@ def _moments(frame: pd.DataFrame, cutoff: Column | None, fixed: str | None) -> n
     if cutoff is None:
         return np.zeros(len(frame))
     if fixed is None:
-        return dates.as_days(cutoff.parse(frame[cutoff.name]).values)
-    moment = dates.as_days(cutoff.parse(pd.Series([fixed])).values)[0]
+        return days_of(cutoff, frame)
+    moment = days_of(cutoff, pd.DataFrame({cutoff.name: [fixed]}))[0]
     if np.isnan(moment):
         raise InputError(
             f'--as-of must be a {cutoff.kind}{", such as 2024-01-31" * (cutoff.kind == "date")}, and is "{fixed}".'

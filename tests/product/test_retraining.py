@@ -158,3 +158,5 @@ def test_a_fixed_cutoff_moves_only_when_told_and_a_column_of_them_never(project)
     deliver(frame)
     assert retrain(project.name, as_of="2024-06-01").decision == "promoted"
     assert registry.load(project.name).model.config.as_of == "2024-06-01"
+    registry.rollback(project.name)
+    assert retrain(project.name, as_of="2024-06-01", budget=99).decision == "unchanged"
