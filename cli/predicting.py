@@ -8,6 +8,7 @@ from typer import Argument, Option
 from honeflow.errors import InputError
 
 from .options import DateOrder, Decimal, Header, Json, Name, Query, Sheet, Version
+from .startup import keep_to_quota
 
 Rows = Annotated[str, Argument(metavar="DATA", help="A file, a glob or a database URL.")]
 Tables = Annotated[list[str] | None, Option("--table", metavar="NAME=FILE", help="Another file for a side table.")]
@@ -38,6 +39,7 @@ def predict(
     date_order: DateOrder = None,
 ) -> None:
     """Write a prediction for each row."""
+    keep_to_quota()
     from ..tasks.prediction import predict_to_file
     from . import terminal
 
@@ -62,6 +64,7 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Score labelled rows, leaving out those that the model was trained on."""
+    keep_to_quota()
     from honeflow import evaluating
     from honeflow.predicting import source_for
 

@@ -11,6 +11,7 @@ from honeflow.home import home
 from honeflow.ports import LOOPBACK, listen
 
 from .options import Name, Version
+from .startup import keep_to_quota
 
 Host = Annotated[str, Option(metavar="ADDRESS", help="Where to listen. Neither server asks for a password.")]
 Port = Annotated[int, Option(metavar="N", min=0, max=65535)]
@@ -18,6 +19,7 @@ Port = Annotated[int, Option(metavar="N", min=0, max=65535)]
 
 def serve(name: Name, port: Port = 5001, host: Host = LOOPBACK, version: Version = None) -> None:
     """Answer predictions over HTTP."""
+    keep_to_quota()
     from ..tasks import registry, store
 
     entry = registry.resolve(name, version)

@@ -1,6 +1,7 @@
 """Getting a flow under way quickly, since the budget covers the whole command."""
 
 import gc
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,11 +19,23 @@ def process_start() -> float:
     return psutil.Process().create_time()
 
 
+def keep_to_quota() -> None:
+    """The numeric libraries start a thread for each core of the host, though a container may use only a few."""
+    from threadpoolctl import threadpool_limits
+
+    from honeflow.workers import usable_cores
+
+    if "OMP_NUM_THREADS" not in os.environ:
+        os.environ["OMP_NUM_THREADS"] = str(cores := usable_cores())
+        threadpool_limits(cores)
+
+
 @contextmanager
 def running_a_flow(local_workers: bool = True) -> Iterator[None]:
     from ..flows import server
 
     server.start_early()
+    keep_to_quota()
     if local_workers:
         from honeflow import processes
 

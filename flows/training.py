@@ -34,7 +34,7 @@ def train(
         config, settings = None, {"data": config} | settings
     prescribed = Blueprint.read(Path(recipe)) if recipe else None
     with open_job(load_config(config, **settings), "train", fresh=fresh, dask=dask, started=started) as job:
-        problem = split(job, merge(job, load(job)))
+        problem = split(job, merge(job, load(job)), bool(prescribed))
         found = look_forward(job, problem, audit(problem))
         recipes = prescribed.recipes if prescribed else ()
         search = run_search(job, problem, timetable(job, problem), recipes, further=not prescribed)

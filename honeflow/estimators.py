@@ -24,7 +24,7 @@ from .config import load_config
 from .lab import Lab
 from .model import Model
 from .problem import Problem
-from .processes import Processes
+from .processes import MOST_CELLS, Processes
 from .search.ledger import leaderboard, ledger
 from .search.loop import explore
 from .search.refit import refit
@@ -84,8 +84,11 @@ class _Hone(BaseEstimator):
             warnings.warn(f"{leak.message} Leave it out unless it is known at prediction.", stacklevel=3)
         cores = usable_cores() if self.n_jobs in (None, -1) else self.n_jobs or 1
         # Worker processes take seconds to start.
-        with closing(Processes(cores) if cores > 1 and config.budget >= 10 else Workers()) as workers:
-            self._search(Problem(dataset, config, workers.slots * workers.threads), workers, began)
+        local = Workers(cores) if dataset.frame.size > MOST_CELLS else None
+        with closing(local or (Processes(cores) if cores > 1 and config.budget >= 10 else Workers())) as workers:
+            problem = Problem(dataset, config, workers.cores)
+            workers.narrow(problem.useful_slots)
+            self._search(problem, workers, began)
         return self
 
     def _search(self, problem: Problem, workers: Workers, began: float) -> None:

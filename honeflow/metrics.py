@@ -142,8 +142,8 @@ class Metric:
     def trivial_labels(self, rates: np.ndarray) -> np.ndarray:
         """The one answer that serves best when only the class rates are known."""
         classes = rates.shape[1]
-        always = np.eye(classes)[:, None, :] * rates[0][None, :, None]
-        return np.full(len(rates), self.guide(always).argmax() if classes > 1 else 0)
+        worth = [self.guide(np.outer(rates[0], answer)) for answer in np.eye(classes)] if classes > 1 else [0]
+        return np.full(len(rates), np.argmax(worth))
 
     def value_of(self, loss: float) -> float:
         return self.loss(loss)

@@ -70,6 +70,11 @@ class Problem:
         """The rows that the search may see."""
         return self.everything.view(self._plan[0])
 
+    @property
+    def useful_slots(self) -> int:
+        """How many fits its search can keep running at a time."""
+        return 2 + 2 * len(self.splits)
+
     def brief(self, recipes: Sequence[Recipe] = (), explore: bool = True) -> Brief:
         joins = self.dataset.joins.brought
         return Brief(self.rows, self.splits, self.metric, self.config, self.config.seed, joins, recipes, explore)

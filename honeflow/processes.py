@@ -1,6 +1,5 @@
 """Worker processes. A fit that hangs, crashes or eats the memory costs one of them, which is replaced."""
 
-import math
 import multiprocessing
 import os
 import queue
@@ -9,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -16,14 +16,18 @@ from typing import Any
 
 import psutil
 from joblib.externals.loky.backend import get_context
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from . import channel
-from .memory import LARGE, release_memory
+from .memory import LARGE, release_memory, usable_memory
 from .workers import GRACE, OutOfTimeError, Queued, allowed, usable_cores
 
+MOST_CELLS = 20_000_000
+"""Of a table. Beyond them, a copy for each worker costs more than it gains."""
+_MOST_PROCESSES = 16
 
-def _work(pipe: Connection, parent: int, threads: int) -> None:
+
+def _work(pipe: Connection, parent: int) -> None:
     def die_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.25)
@@ -34,19 +38,20 @@ def _work(pipe: Connection, parent: int, threads: int) -> None:
     threading.Thread(target=die_with_parent, daemon=True).start()
     # Whatever a learner prints must not end up in the parent's JSON.
     os.dup2(2, 1)
-    os.environ["OMP_NUM_THREADS"] = str(threads)
+    os.environ["OMP_NUM_THREADS"] = "1"
     import_module(".fitting", __package__)
-    threadpool_limits(threads)
+    pools = ThreadpoolController()
     with suppress(EOFError, ConnectionError):
         pipe.send(None)
         while True:
-            if _answer(pipe, threads) > LARGE:
+            if _answer(pipe, pools) > LARGE:
                 release_memory()
 
 
-def _answer(pipe: Connection, threads: int) -> int:
+def _answer(pipe: Connection, pools: ThreadpoolController) -> int:
     """Run one job; returns the bytes that it came with."""
-    (job, call, seconds), shared = channel.receive(pipe)
+    (job, call, seconds, threads), shared = channel.receive(pipe)
+    pools.limit(limits=threads)
     try:
         channel.send(pipe, (job(*call, seconds=seconds, threads=threads), None), shared)
     except Exception as error:
@@ -55,11 +60,11 @@ def _answer(pipe: Connection, threads: int) -> int:
 
 
 class _Process:
-    def __init__(self, threads: int, forked: bool = False) -> None:
+    def __init__(self, forked: bool = False) -> None:
         # Loky's start, unlike the standard one, does not run the user's script again.
         context: Any = multiprocessing.get_context("fork") if forked else get_context("loky")
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_work, args=(theirs, os.getpid(), threads), daemon=True)
+        self.process = context.Process(target=_work, args=(theirs, os.getpid()), daemon=True)
         self.process.start()
         theirs.close()
         self._ready = False
@@ -84,13 +89,21 @@ class _Process:
 
 class Processes(Queued):
     def __init__(self, cores: int, memory: float | None = None, forked: bool = False) -> None:
-        threads = math.ceil(cores / 16)
-        super().__init__(cores // threads, threads)
-        self._memory = memory or 0.8 * psutil.virtual_memory().available / min(self.slots, 4)
+        slots = min(cores, _MOST_PROCESSES)
+        super().__init__(slots, cores // slots)
+        self._cores = cores
+        self._memory = memory or 0.8 * min(psutil.virtual_memory().available, usable_memory()) / min(slots, 4)
         self._idle: queue.Queue[_Process] = queue.Queue()
-        self._all = [_Process(self.threads, forked) for _ in range(self.slots)]
+        self._all = [_Process(forked) for _ in range(slots)]
         for process in self._all:
             self._idle.put(process)
+
+    def narrow(self, slots: int) -> None:
+        while self.slots > slots and self._cores // slots > self.threads:
+            self._all.remove(process := self._idle.get())
+            process.kill()
+            self.slots -= 1
+        self.threads, self._waiters = self._cores // self.slots, ThreadPoolExecutor(self.slots)
 
     def _replace(self) -> None:
         """A new process takes seconds to load its libraries, and until then the others get the jobs."""
@@ -100,7 +113,7 @@ class Processes(Queued):
                 process.await_start()
             self._idle.put(process)
 
-        self._all.append(process := _Process(self.threads))
+        self._all.append(process := _Process())
         threading.Thread(target=offer, args=(process,), daemon=True).start()
 
     def _run(self, job: Callable[..., Any], call: tuple, seconds: float, deadline: float) -> Any:
@@ -109,7 +122,7 @@ class Processes(Queued):
             process.await_start()
             limit, seconds = min(deadline + GRACE, time.monotonic() + 3 * seconds + 5), allowed(seconds, deadline)
             healthy = False
-            shared = channel.send(process.pipe, (job, call, seconds))
+            shared = channel.send(process.pipe, (job, call, seconds, self.threads))
             while not process.pipe.poll(0.1):
                 if self._closed.is_set() or time.monotonic() > limit:
                     raise OutOfTimeError

@@ -58,7 +58,9 @@ def read_choices(stage: str, written: Any) -> list[Choice]:
 def _position(choice: Choice) -> tuple[int, int]:
     order = list(TABLE)
     key = choice.stage, choice.code
-    return STAGES.index(choice.stage), order.index(key) if key in TABLE else len(order)
+    if key not in TABLE:
+        return STAGES.index(choice.stage), len(order)
+    return (0, len(order)) if TABLE[key].early else (STAGES.index(choice.stage), order.index(key))
 
 
 @dataclass(frozen=True)

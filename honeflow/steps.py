@@ -139,7 +139,8 @@ class Recode(Step):
     """Maps the codes of categories to other codes, the last entry being for blanks."""
 
     codes: dict[str, np.ndarray]
-    labels: dict[str, list[str]] = field(default_factory=dict)
+    labels: dict[str, Any] = field(default_factory=dict)
+    """As arrays, which save far faster than lists."""
 
     def transform(self, rows: Rows) -> Rows:
         columns = {name: codes[rows.columns[name]] for name, codes in self.codes.items()}

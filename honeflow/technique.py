@@ -60,6 +60,8 @@ class Technique:
     """The share of the loss that it tends to remove, where it applies. At 0 it runs only on request."""
     partner: str | None = None
     """A technique that this one tends to pay off with, even where neither does alone."""
+    early: bool = False
+    """A step that drops columns before the stages ahead of its own, to spare them work."""
     cost: Callable[[Size], float] = lambda size: 5e-8 * size.cells
     """Seconds for one fit on one core. For a learner that can stop early, the least that is of use."""
     space: Mapping[str, Sequence[Any]] = field(default_factory=dict)

@@ -32,6 +32,14 @@ class Workers:
         with threadpool_limits(self.threads):
             return [job(*call, seconds=allowed(seconds, deadline), threads=self.threads) for call in calls]
 
+    @property
+    def cores(self) -> int:
+        """What a plan may count on. Threads beyond the second speed a fit up too unevenly."""
+        return max(self.slots, min(self.threads, 2))
+
+    def narrow(self, slots: int) -> None:
+        """Run at most that many jobs at a time, where the other cores can then serve them as threads."""
+
     def close(self) -> None:
         pass
 

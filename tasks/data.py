@@ -41,14 +41,14 @@ def merge(job: Job, tables: loading.Tables, earlier: merging.JoinPlan | None = N
 
 
 @stage("split")
-def split(job: Job, merged: merging.Merged) -> Problem:
+def split(job: Job, merged: merging.Merged, prescribed: bool) -> Problem:
+    """A prescribed recipe gets the same folds on any machine or cluster, and so gives the same model."""
     announce("split")
-    return pose(job, build_dataset(merged, job.config))
+    return pose(job, build_dataset(merged, job.config), 2 if prescribed else None)
 
 
-def pose(job: Job, dataset: Dataset) -> Problem:
-    problem = Problem(dataset, job.config, job.cores)
-    job.suit(problem)
+def pose(job: Job, dataset: Dataset, cores: int | None = None) -> Problem:
+    problem = job.problem(dataset, cores)
     release_memory()
     fold = np.full(len(dataset.y), -1)
     fold[problem.held] = problem.folds

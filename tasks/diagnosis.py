@@ -9,7 +9,6 @@ from honeflow.diagnosis.evidence import Diagnosis
 from honeflow.diagnosis.study import Study
 from honeflow.findings import Finding, weightiest_first
 from honeflow.model import Model
-from honeflow.problem import Problem
 from honeflow.report.page import write_report
 from honeflow.summary import Summary
 from honeflow.tables.dataset import build_dataset
@@ -44,8 +43,7 @@ def reopen(job: Job, model: Model, summary: Summary, merged: Merged) -> Study:
     if same := job.data_digest == summary.data_digest:
         sealed = stored_table(summary.run_id, "test_rows")["row"]
         dataset = dataset.resealed(np.searchsorted(dataset.source_rows, sealed))
-    problem = Problem(dataset, job.config, job.cores)
-    job.suit(problem)
+    problem = job.problem(dataset)
     stored = stored_table(summary.run_id, "out_of_fold") if same else None
     return Study(model, problem, lambda splits: job.lab(problem.rows, splits, problem.metric.name), job.began, stored)
 

@@ -55,10 +55,10 @@ def _resume(fold: Fold, steps: Sequence, train: Rows | None, seconds: float) -> 
 
 
 def _out_of_fold(held: list[Rows]) -> pd.DataFrame:
-    """The validation rows of every fold, as that fold's steps left them."""
-    most = min(SHOWN_ROWS, 500_000 // (1 + len(held[0].columns))) // len(held)
-    parts = [rows.take(np.arange(min(most, len(rows)))) for rows in held]
-    names = list(dict.fromkeys(name for part in parts for name in (*part.columns, *part.texts)))
+    """The validation rows of every fold, as that fold's steps left them. New columns come last."""
+    names = list(dict.fromkeys(name for rows in held for name in (*rows.columns, *rows.texts)))
+    names = names if len(names) <= 200 else names[:100] + names[-100:]
+    parts = [rows.take(slice(min(SHOWN_ROWS, 500_000 // (1 + len(names))) // len(held))) for rows in held]
     columns = {name: np.concatenate([part.readable(name) for part in parts]) for name in names}
     return pd.DataFrame({"fold ": np.repeat(np.arange(len(parts)), [len(part) for part in parts]), **columns})
 

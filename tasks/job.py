@@ -10,18 +10,16 @@ from prefect.runtime import flow_run
 
 from honeflow.config import Config
 from honeflow.problem import Problem
-from honeflow.processes import processes
+from honeflow.processes import MOST_CELLS, processes
 from honeflow.rows import Rows
 from honeflow.splits import Split
+from honeflow.tables.dataset import Dataset
 from honeflow.workers import Workers, usable_cores
 
 from .checkpoints import Checkpoints
 from .fitting import RecordedLab
 from .housekeeping import tidy
 from .tracking import Tracker, tracked
-
-_LARGE = 20_000_000
-"""Cells beyond which a copy of the table for each worker costs more than it gains."""
 
 
 @dataclass
@@ -40,10 +38,6 @@ class Job:
         return time.monotonic() - self.began
 
     @property
-    def cores(self) -> int:
-        return self.workers.slots * self.workers.threads
-
-    @property
     def delivery(self) -> str:
         """The data, with the moment at which its joins are cut off."""
         return f"{self.data_digest} {self.config.as_of or ''}".strip()
@@ -53,11 +47,14 @@ class Job:
         assert self.data_digest, "the data must be loaded first"
         return Checkpoints(self.config.model_name, self.data_digest, self.fresh)
 
-    def suit(self, problem: Problem) -> None:
-        """Fit a very large table in this process, one fit at a time on all cores."""
-        if problem.dataset.frame.size > _LARGE and not self.workers.remote:
+    def problem(self, dataset: Dataset, cores: int | None = None) -> Problem:
+        """Suits the workers to it. A very large table is fitted in this process, one fit at a time on all cores."""
+        if dataset.frame.size > MOST_CELLS and not self.workers.remote:
             self.workers.close()
             self.workers = Workers(threads=usable_cores())
+        problem = Problem(dataset, self.config, cores or self.workers.cores)
+        self.workers.narrow(problem.useful_slots)
+        return problem
 
     def close(self) -> None:
         if "checkpoints" in vars(self):

@@ -26,8 +26,8 @@ _CLOSING = 2.6
 
 
 def timetable(job: Job, problem: Problem, refits: float = 1) -> Timetable:
-    budget, rows = job.config.budget, len(problem.dataset.y)
-    closing = _CLOSING + 0.01 * budget + 1e-6 * rows
+    budget, (rows, columns) = job.config.budget, problem.dataset.frame.shape
+    closing = _CLOSING + 0.01 * budget + 1e-6 * rows + 1e-3 * columns
     return Timetable(
         problem.rows,
         problem.splits,
@@ -35,7 +35,7 @@ def timetable(job: Job, problem: Problem, refits: float = 1) -> Timetable:
         job.workers.slots,
         budget - _START_UP - closing,
         job.began + budget - closing,
-        refits * refits_for(problem.rows, budget, job.cores),
+        refits * refits_for(problem.rows, budget, problem.cores),
     )
 
 

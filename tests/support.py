@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_info
 
 from honeflow.config import load_config
 from honeflow.lab import Lab
@@ -104,3 +105,8 @@ def misbehave(how, seconds, threads):
         os._exit(9)
     time.sleep(60 * (how != "fine"))
     return hoard or "done"
+
+
+def thread_limits(seconds, threads):
+    """A job for a worker process."""
+    return threads, {pool["num_threads"] for pool in threadpool_info()}

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..rows import Rows
 from ..technique import technique
-from .contract import Fit, Learned, link, standardised
+from .contract import Fit, Learned, link, scale_of
+from .lightgbm import WIDE
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class _Clock:
 )
 def catboost(rows: Rows, fit: Fit, rounds: int | None = None, learning_rate: float = 0.08, **params: Any) -> Learned:
     """Gradient-boosted symmetric trees. Other parameters go to CatBoost."""
-    _, mean, deviation = standardised(rows)
+    mean, deviation = scale_of(rows)
     classes = np.unique(rows.y) if rows.n_classes else np.array([])
 
     def pool(part: Rows) -> cb.Pool:
@@ -72,7 +73,7 @@ def catboost(rows: Rows, fit: Fit, rounds: int | None = None, learning_rate: flo
             "boosting_type": "Plain",
             "bootstrap_type": "No",
             "leaf_estimation_iterations": 1,
-            "border_count": 128 if len(rows) > 5000 else 64,
+            "border_count": 128 if len(rows) > 5000 and len(rows.columns) <= WIDE else 64,
             "rsm": min(1.0, max(0.25, 10 / len(rows.columns))),
             **params,
             "random_seed": fit.seed,

@@ -68,9 +68,12 @@ def dense(rows: Rows, dtype: type = np.float32) -> np.ndarray:
     return matrix.clip(-1e30, 1e30, out=matrix)
 
 
+def scale_of(rows: Rows) -> tuple[float, float]:
+    """The mean and deviation that a regression's target is standardised by."""
+    return (0.0, 1.0) if rows.n_classes else (float(rows.y.mean()), float(rows.y.std()) or 1.0)
+
+
 def standardised(rows: Rows) -> tuple[np.ndarray, float, float]:
-    """The targets, with the mean and deviation that a regression's were standardised by."""
-    if rows.n_classes:
-        return rows.targets(), 0.0, 1.0
-    mean, deviation = float(rows.y.mean()), float(rows.y.std()) or 1.0
-    return (rows.targets() - mean) / deviation, mean, deviation
+    """The targets, with that mean and deviation."""
+    mean, deviation = scale_of(rows)
+    return rows.targets() if rows.n_classes else (rows.targets() - mean) / deviation, mean, deviation

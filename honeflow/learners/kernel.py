@@ -7,7 +7,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from ..rows import Rows
 from ..splits import kfold
-from ..technique import Need, technique
+from ..technique import Need, Size, technique
 from .contract import Fit, Learned, dense, link, standardised
 from .logits import fit_logits
 
@@ -79,11 +79,19 @@ def _learn_metric(
     return projection, noise
 
 
+def _cost(size: Size) -> float:
+    some = min(size.rows, 1200)
+    metric = 1.5e-7 * some**2 + 3e-10 * size.columns * (
+        some * (some + size.columns) * (1 + size.outputs) + size.columns**2
+    )
+    return 0.01 + metric + 2e-8 * size.rows**2 + 2e-11 * size.rows**3
+
+
 @technique(
     "train",
     needs=[Need(lambda rows: len(rows) <= MOST_ROWS, f"more than {MOST_ROWS:,} rows")],
     family="smooth",
-    cost=lambda size: 0.01 + 1.5e-7 * min(size.rows, 1200) ** 2 + 2e-8 * size.rows**2 + 2e-11 * size.rows**3,
+    cost=_cost,
     space={"width": [0.5, 1.0, 2.0, 4.0], "passes": [0, 1, 2, 3], "rotate": [False, True]},
 )
 def kernel(rows: Rows, fit: Fit, passes: int = 2, width: float = 2.0, rotate: bool = False) -> Learned:

@@ -9,7 +9,10 @@ import numpy as np
 
 from ..rows import Rows
 from ..technique import technique
-from .contract import Fit, Learned, link, standardised
+from .contract import Fit, Learned, link, scale_of, standardised
+
+WIDE = 120
+"""Columns beyond which finding each split among fine bins takes most of the time."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,12 @@ def _dataset(rows: Rows, y: np.ndarray, **options: Any) -> lgb.Dataset:
     return lgb.Dataset(rows.matrix(dtype=np.float32), y, weight=rows.weight, categorical_feature=categories, **options)
 
 
+def _rows_for_bins(rows: Rows) -> int:
+    """Rare categories must be among them."""
+    levels = max(map(len, rows.levels.values()), default=0)
+    return 200_000 if levels > 50 else int(np.clip(1_500_000 // len(rows.columns), 3000, 50_000))
+
+
 _QUIET = {"verbosity": -1, "deterministic": True, "force_col_wise": True}
 
 
@@ -66,18 +75,19 @@ _QUIET = {"verbosity": -1, "deterministic": True, "force_col_wise": True}
 )
 def lightgbm(rows: Rows, fit: Fit, rounds: int | None = None, learning_rate: float = 0.05, **params: Any) -> Learned:
     """Gradient-boosted trees. Other parameters go to LightGBM."""
-    _, mean, deviation = standardised(rows)
+    mean, deviation = scale_of(rows)
     settings = {
         **_objective(rows, fit.metric),
         "learning_rate": learning_rate,
-        "feature_fraction": 0.5,
+        "feature_fraction": float(np.clip(WIDE / 2 / len(rows.columns), 0.2, 0.5)),
+        "max_bin": 255 if len(rows.columns) <= WIDE else 63,
         "min_data_in_leaf": int(np.clip(len(rows) // 100, 2, 20)),
         "min_data_per_group": int(np.clip(len(rows) // 100, 2, 50)),
         "min_data_in_bin": 1 if len(rows) < 200 else 3,
         "cat_smooth": 20,
         "max_cat_to_onehot": 8,
         "lambda_l2": 1.0,
-        "bin_construct_sample_cnt": 200_000 if rows.categories else 50_000,
+        "bin_construct_sample_cnt": _rows_for_bins(rows),
         **params,
         **_QUIET,
         "num_threads": fit.threads,
@@ -100,11 +110,26 @@ def lightgbm(rows: Rows, fit: Fit, rounds: int | None = None, learning_rate: flo
     return Learned(predictor, {"rounds": kept})
 
 
+def _rough(rows: Rows, y: np.ndarray, rounds: int, **params: Any) -> tuple[lgb.Booster, dict[str, float]]:
+    """A small model, and how much it relied on each column."""
+    settings = {"learning_rate": 0.3, "num_leaves": 12, "min_data_in_leaf": min(20, 1 + len(rows) // 20)}
+    booster = lgb.train(settings | {"num_threads": 1} | params | _QUIET, _dataset(rows, y), rounds)
+    return booster, dict(zip(rows.columns, booster.feature_importance("gain").tolist(), strict=True))
+
+
 def sketch(rows: Rows) -> tuple[np.ndarray, dict[str, float]]:
     """A small model's residuals on its own rows, and how much it relied on each column."""
     targets = standardised(rows)[0]
     y = targets[:, targets.sum(axis=0).argmax()]
-    settings = {"objective": "l2", "learning_rate": 0.3, "num_leaves": 12, "max_bin": 63, "num_threads": 1, **_QUIET}
-    booster = lgb.train(settings | {"min_data_in_leaf": min(20, 1 + len(rows) // 20)}, _dataset(rows, y), 20)
-    residuals = y - np.asarray(booster.predict(rows.matrix(dtype=np.float32), num_threads=1))
-    return residuals[:, None], dict(zip(rows.columns, booster.feature_importance("gain").tolist(), strict=True))
+    booster, gains = _rough(rows, y, 20, objective="l2", max_bin=63)
+    return (y - np.asarray(booster.predict(rows.matrix(dtype=np.float32), num_threads=1)))[:, None], gains
+
+
+def reliance(rows: Rows) -> dict[str, float]:
+    """The same from more trees, which see few columns each and take small steps, so that twins share the credit."""
+    mean, deviation = scale_of(rows)
+    quick = {"learning_rate": 0.1, "max_bin": 15, "feature_fraction": 0.3, "bin_construct_sample_cnt": 1000}
+    leaves = int(np.clip(len(rows) // 80, 8, 48))
+    return _rough(
+        rows, (rows.y - mean) / deviation, 3 + 80 // rows.outputs, **_objective(rows), **quick, num_leaves=leaves
+    )[1]

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..rows import Rows
 from ..technique import technique
-from .contract import Fit, Learned, link, standardised, training_loss
+from .contract import Fit, Learned, link, scale_of, standardised, training_loss
 from .network import Layers, Network, embed, forward, layers_of, timeless
 from .wrappers import Average
 
@@ -173,7 +173,7 @@ def mlp(
     matrix = timeless(rows)
     ramps = _ramps(matrix, min(bins, 400 // matrix.shape[1]))
     shapes = list(pairwise([matrix.shape[1] + ramps.shape[1], *[width] * depth, rows.outputs]))
-    untrained = Network(ramps, shapes, np.empty(0), rows.n_classes, *standardised(rows)[1:])
+    untrained = Network(ramps, shapes, np.empty(0), rows.n_classes, *scale_of(rows))
     networks, settled = [], {}
     for copy in range(copies):
         if fit.spent > copy / (copy + 1) > 0:

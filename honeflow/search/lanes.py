@@ -20,6 +20,7 @@ class Lane:
         """The share of the loss that each adopted technique removed."""
         self._harm: set[str] = set()
         """The kinds of join that measurably hurt."""
+        self._measured: set[str] = set()
         self._tried: set[tuple[str, ...]] = set()
         self._open: dict[Proposal, tuple[str, ...]] = {}
         self._options = [c for stage in PREPARATION if stage not in rules.forced for c in rules.options(stage)]
@@ -28,6 +29,11 @@ class Lane:
     @property
     def on_trees(self) -> bool:
         return self.best.recipe.learner.technique.family in ("boosted", "trees")
+
+    @property
+    def may_narrow(self) -> bool:
+        """Whether it has yet to find out which columns to go on with."""
+        return self.on_trees and any(c.technique.early and c.code not in self._measured for c in self._options)
 
     def proposals(
         self, other: "Lane | None", alone: bool, joins: Mapping[str, list[str]], lowest: float
@@ -68,7 +74,8 @@ class Lane:
             yield self._propose(self.rules.complete(recipe.plus(*added)), added, promise)
 
     def _can_borrow(self, choice: Choice) -> bool:
-        return not self.on_trees and choice.stage in _FOR_THE_OTHER_LANE and choice.technique.slot is None
+        shared = choice.stage in _FOR_THE_OTHER_LANE and choice.technique.slot is None
+        return not self.on_trees and (shared or choice.technique.early)
 
     def _removals(self, alone: bool, joins: Mapping[str, list[str]]) -> Iterator[Proposal | None]:
         """Experiments that measure each join and forced technique. Only a join that plainly hurts may then go."""
@@ -94,7 +101,9 @@ class Lane:
             return None
         outcome, old = self.best.outcome, self.best.recipe.chain
         shared = next((i for i, (a, b) in enumerate(zip(old, recipe.chain, strict=False)) if a != b), len(old))
-        new = sum(choice.technique.cost(self.size) for choice in recipe.chain if choice not in old) * self.folds
+        # Beside a sample, the held rows may be most of a step's work.
+        size = self.size.at(max(self.size.rows, len(self.judge.y) // self.folds))
+        new = sum(choice.technique.cost(size) for choice in recipe.chain if choice not in old) * self.folds
         around, fit = new + sum(outcome.step_seconds[shared:]) + outcome.predict_seconds, outcome.fit_seconds
         # Against a learner that ran out of time, more time would pass for a gain of the step.
         costs = (fit, fit, around) if outcome.hurried else (around + 1.3 * fit, None, 0.0)
@@ -112,6 +121,7 @@ class Lane:
     def finish(self, trial: Trial | None) -> list[Comparison]:
         """Adopt the change if it gains, and say how each technique that came or went compared."""
         self.busy = False
+        self._measured = {code for key in self._tried for code in key}
         if trial is None:
             return []
         proposal, before = trial.proposal, trial.proposal.against
@@ -136,6 +146,9 @@ class Lane:
         adopted = self.judge.is_gain(before.score, trial.score)
         if adopted:
             self.best = trial
+            steps = zip(trial.recipe.chain, trial.outcome.census[1:], strict=True)
+            left = [census.columns for choice, census in steps if choice.technique.early]
+            self.size = self.size._replace(columns=min([self.size.columns, *left]))
             self.gains |= dict.fromkeys((choice.code for choice in came), gain.value / (abs(before.loss) + 1e-12))
         credited = [choice for choice in came if adopted or choice.code == proposal.code]
         return [

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..learners.lightgbm import WIDE
 from ..recipe import Choice, Recipe
 from ..technique import Size
 from .lanes import Lane
 from .rules import MAKE_CATEGORIES, Rules
+from .timetable import Timetable
 from .trials import Proposal, Trial, relevance
 
 CORE = 0.05
@@ -67,10 +69,16 @@ def _leaves(size: Size) -> int:
 
 
 def _booster(size: Size) -> dict[str, Any]:
+    if size.columns > WIDE:
+        return {"num_leaves": _leaves(size)}
     if size.rows < _MANY_ROWS:
         return {"num_leaves": _leaves(size), "feature_fraction": 0.4, "max_bin": 511}
     # Here time runs out before overfitting sets in, and trees that see more columns need fewer rounds.
     return {"num_leaves": _leaves(size), "feature_fraction": round(float(np.clip(30 / size.columns, 0.4, 0.85)), 2)}
+
+
+def _shallow_booster(size: Size) -> dict[str, Any]:
+    return {"num_leaves": 6} | ({"feature_fraction": 0.3, "max_bin": 1023} if size.columns <= WIDE else {})
 
 
 def _deep_booster(size: Size) -> dict[str, Any]:
@@ -89,7 +97,7 @@ ENTRIES = (
         0.1,
         lambda size: {"extra_trees": True, "num_leaves": _leaves(size), "feature_fraction": 0.8, "min_data_in_leaf": 5},
     ),
-    Entry("lightgbm", 0.015, 0.1, lambda size: {"num_leaves": 6, "feature_fraction": 0.3, "max_bin": 1023}, plain=True),
+    Entry("lightgbm", 0.015, 0.1, _shallow_booster, plain=True),
     Entry("mlp", 0.02, 0.15, _other_network, [("scale", "quantile")]),
     Entry("extra_trees", 0.01, 0.07),
     Entry("catboost", 0.008, 0.15, lambda size: {"depth": 4 if size.rows < 5000 else 8}, plain=True),
@@ -107,14 +115,16 @@ def openers(rules: Rules, sample: int | None = None) -> list[Recipe]:
     firsts = [[code for code in codes if code in allowed][:1] for codes in (_TREE_JUDGES, (*_LINEAR_JUDGES, *own))]
     recipes = [rules.complete(Recipe((allowed[code],))) for code in [*firsts[0], *firsts[1]] or list(allowed)[:1]]
     quick: dict[str, Any] = {"learning_rate": QUICK_RATE * (2 if (sample or len(rules.rows)) >= 100_000 else 1)}
-    quick |= {"num_leaves": 12} if len(rules.rows) < 2000 else {"feature_fraction": 0.85} if sample else {}
+    if len(rules.rows) < 2000:
+        quick["num_leaves"] = 12
+    elif sample and len(rules.rows.columns) <= WIDE / 2:
+        quick["feature_fraction"] = 0.85
     return [r.tuned(**quick) if r.learner.code == "lightgbm" and not r.learner.params else r for r in recipes]
 
 
 class Portfolio:
-    def __init__(self, rules: Rules, size: Size, folds: int, supply: float, refit: float) -> None:
-        """`supply` is the search's seconds of one core; `refit` what a refit costs in fits of one fold."""
-        self.rules, self.size, self.folds, self.supply, self.refit = rules, size, folds, supply, refit
+    def __init__(self, rules: Rules, size: Size, timetable: Timetable) -> None:
+        self.rules, self.size, self.timetable, self.folds = rules, size, timetable, timetable.folds
         allowed = rules.learners()
         self._learners = allowed
         self._entries = [entry for entry in ENTRIES if entry.code in allowed and not allowed[entry.code].params]
@@ -161,26 +171,30 @@ class Portfolio:
         least = learner.technique.cost(size._replace(columns=size.columns + 5)) * self.folds
         if not entry.share:
             return Proposal(recipe, "train", entry.code, lane.best, promise, steps + least)
-        allowance = self._share(entry, lane, lanes) * self.supply * self.folds / (self.folds + self.refit)
+        allowance = self.timetable.allowance(self._share(entry, lane, lanes))
         if entry.code in _BOOSTERS:
             rate, likely = self._pace(entry, lane, allowance, more)
             # Cut short, boosting on many rows is still of use as a main member, but not as one more for variety.
             needed = min(likely, allowance if more == 1 else allowance / 2 if entry.promise == CORE else np.inf)
             recipe, least = recipe.tuned(learning_rate=rate), max(least, 0.7 * needed)
+            if lane.best.outcome.hurried and entry.code == lane.best.recipe.learner.code:
+                # With no more time than the lane had, it would only do the same again.
+                least = max(least, 1.2 * lane.best.outcome.fit_seconds)
         else:
             likely, least = 6 * least, max(least, min(3 * least, allowance / 2))
         return Proposal(recipe, "train", entry.code, lane.best, promise, allowance, least, steps * (more > 1), likely)
 
     def _size_for(self, entry: Entry, lane: Lane) -> Size:
         """Where the lanes took a sample, the learners that can keep to a time get the other rows too."""
-        if not entry.share or lane.size == self.size:
+        whole = lane.size.at(self.size.rows)
+        if not entry.share or whole == lane.size:
             return lane.size
-        if entry.code in _BOOSTERS or self.size.cells < 1.25 * _MOST_CELLS:
-            return self.size
-        return self.size.at(max(lane.size.rows, round(_MOST_CELLS // self.size.columns, -4)))
+        if entry.code in _BOOSTERS or whole.cells < 1.25 * _MOST_CELLS:
+            return whole
+        return whole.at(max(lane.size.rows, round(_MOST_CELLS // whole.columns, -4)))
 
     def _share(self, entry: Entry, lane: Lane, lanes: Sequence[Lane]) -> float:
-        if lane.size != self.size and entry.promise == CORE:
+        if lane.size.rows < self.size.rows and entry.promise == CORE:
             # A few long fits gain more than many that are cut short.
             return min(0.36, entry.share * (self.size.rows / lane.size.rows) ** 0.75)
         if self.size.outputs > 8:
@@ -224,7 +238,7 @@ class Portfolio:
             steps += [
                 c for c in gained if c.stage in wanted or (family == "smooth" and c.code in ("log_target", "log_skew"))
             ]
-        steps = [c for c in steps if c.stage != "merge"]
+        steps = [c for c in steps if c.stage != "merge"] + [c for c in lane.best.recipe.chain if c.technique.early]
         extra = [*entry.steps, *([("impute", "indicator")] if family == "smooth" else [])]
         return steps + [
             c for stage, code in extra if stage not in self.rules.forced and (c := self.rules.option(stage, code))

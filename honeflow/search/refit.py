@@ -34,16 +34,15 @@ def predict_by_folds(selection: Selection, rows: Rows, workers: Workers) -> np.n
     return selection.blueprint.combine(list(np.concatenate(means, axis=1)))
 
 
-def _can_hasten(recipe: Recipe) -> bool:
-    return {"rounds", "learning_rate"} <= recipe.learner.params.keys()
-
-
-def _hastened(recipe: Recipe, share: float) -> Recipe:
-    """Fewer, longer steps, so that the model has the rows that the fold models lack: in time, the latest."""
+def _hastened(recipe: Recipe, share: float) -> Recipe | None:
+    """Fewer steps, so that the model has the rows that the fold models lack: in time, the latest."""
     params = recipe.learner.params
-    return recipe.tuned(
-        rounds=math.ceil(params["rounds"] * share), learning_rate=round(min(params["learning_rate"] / share, 0.4), 3)
-    )
+    if {"rounds", "learning_rate"} <= params.keys() and share >= 0.27:
+        rate = round(min(params["learning_rate"] / share, 0.4), 3)
+        return recipe.tuned(rounds=math.ceil(params["rounds"] * share), learning_rate=rate)
+    if {"epochs", "stop"} <= params.keys() and share >= 0.6:
+        return recipe.tuned(**{name: round(params[name] * share, 2) for name in ("epochs", "stop")})
+    return None
 
 
 def _copies(recipes: list[Recipe], costs: list[float], timetable: Timetable) -> dict[int, int]:
@@ -62,9 +61,9 @@ class _Fitted(NamedTuple):
 def _fit_in_time(order: Order, cost: float, lab: Lab, timetable: Timetable | None) -> _Fitted | None:
     room = timetable.room_to_refit(cost) if timetable else 1
     if room < 1:
-        if room < 0.3 or not _can_hasten(order.recipe):
+        if (recipe := _hastened(order.recipe, 0.9 * room)) is None:
             return None
-        order = order._replace(recipe=_hastened(order.recipe, 0.9 * room))
+        order = order._replace(recipe=recipe)
     try:
         outcome = lab.run(order)
     except OutOfTimeError:

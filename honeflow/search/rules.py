@@ -1,6 +1,7 @@
 """What the user's `force`, `forbid` and `candidates` allow on these rows, and what each learner needs done first."""
 
 from functools import cache
+from itertools import chain
 
 from ..catalogue import check_stage, find, techniques
 from ..errors import InputError
@@ -33,7 +34,10 @@ class Rules:
         """Why a technique cannot be used here."""
         if (stage, code) in self.forbidden:
             return "forbidden"
-        return find(stage, code).obstacle(self.rows)
+        entry, own = find(stage, code), [*self.offered, *chain(*self.forced.values())]
+        if entry.early and any(c.params and c.stage in PREPARATION and c.code != code for c in own):
+            return "your own steps may need the columns that it would drop"
+        return entry.obstacle(self.rows)
 
     def is_forced(self, stage: str, code: str) -> bool:
         return any(choice.code == code for choice in self.forced.get(stage, ()))

@@ -53,8 +53,7 @@ class Search:
         self.lanes: list[Lane] = []
         self.exhausted = False
         """Whether it ended for lack of ideas rather than of time."""
-        folds = len(brief.splits)
-        self._portfolio = Portfolio(self.rules, self.size, folds, timetable.supply, timetable.refit_ratio)
+        self._portfolio = Portfolio(self.rules, self.size, timetable)
         self._tunings = Tunings(self.rules, self.judge, brief.seed)
         self._openers = self._choose_openers() if brief.explore else []
         if brief.explore and not self._openers and not self.rules.is_forced("train", "dummy"):
@@ -144,7 +143,7 @@ class Search:
 
     @property
     def _sampled(self) -> bool:
-        return self.lanes[0].size != self.size
+        return self.lanes[0].size.rows < self.size.rows
 
     def _experiments(self, lane: Lane) -> list[Proposal]:
         if lane.busy:
@@ -153,8 +152,9 @@ class Search:
         return lane.proposals(other, len(self._openers) == 1, self.brief.joins, self.candidates[0].loss)
 
     def _learners(self, settling: bool) -> list[Proposal]:
-        """The network owes least to the lanes, so where fits are dear it does not wait for them."""
-        if settling and not (self._sampled or self.size.outputs > 8):
+        """The network owes least to the lanes, so where fits are dear it waits only for a choice of columns."""
+        dear = self._sampled or len(self.brief.splits) == 1 or self.size.outputs > 8
+        if (settling and not dear) or any(lane.may_narrow and (settling or lane.busy) for lane in self.lanes):
             return []
         proposals = self._portfolio.proposals(self.lanes, self.candidates)
         return [idea for idea in proposals if not settling or (idea.code == "mlp" and idea.promise == CORE)]

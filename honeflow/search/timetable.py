@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..lab import Order
+from ..learners.logits import MOST_CELLS
 from ..rows import Rows
 from ..scoring import Judge
 from ..splits import Split
@@ -26,7 +27,7 @@ def refits_for(rows: Rows, budget: float, cores: int) -> int:
 
     Forward in time there is always a refit, since the rows left out are the most recent.
     """
-    cheap = len(rows) < 100_000 or quick_fit_seconds(size_of(rows)) < 0.02 * budget * cores
+    cheap = len(rows) < 100_000 or quick_fit_seconds(size_of(rows)) < 0.02 * budget * min(cores, 2)
     return int(cheap or rows.layout.times is not None)
 
 
@@ -46,6 +47,7 @@ class Timetable:
         self.fold_rows = float(np.mean([len(split.train) for split in splits]))
         self.growth = final_rows / self.fold_rows
         self._tested = (final_rows - len(rows)) / np.mean([len(split.held) for split in splits])
+        self._calibrating = 7e-6 * min(sum(len(split.held) for split in splits) * rows.n_classes, MOST_CELLS)
         self._size = Size(int(self.fold_rows), max(len(rows.columns), 1), rows.outputs)
         self.refits, self._forward = refits, rows.layout.times is not None
         self.supply = max(budget, 1.0) * slots
@@ -64,6 +66,16 @@ class Timetable:
     @property
     def progress(self) -> float:
         return (time.monotonic() - self._began) / max(self.deadline - self._began, 1e-9)
+
+    def span(self, cost: float) -> float:
+        """The least wall time for a trial of that cost, whose folds are all that can run side by side."""
+        return cost / self.folds * math.ceil(self.folds / self.slots)
+
+    def allowance(self, share: float) -> float:
+        """The cost of a trial that takes that share of the supply with its refit, or as much as the clock allows."""
+        by_supply = share * self.supply / (self.folds + self.refit_ratio)
+        by_clock = 0.72 * self.supply / self.slots / (self.span(self.folds) + self.refit_ratio)
+        return min(by_supply, by_clock) * self.folds
 
     def growth_of(self, trial: Trial) -> float:
         """How many times more rows its refit has than its folds had."""
@@ -121,26 +133,26 @@ class Timetable:
         self._review_seconds = self._reviewed - now
 
     def _blending(self) -> float:
-        return 0.2 + 8 * self._review_seconds
+        return 0.2 + 8 * self._review_seconds + self._calibrating
 
     def open(self, proposal: Proposal, first: bool) -> Order | None:
         """An order for an opening trial. The very first always runs, however little time there is."""
-        seconds = 0.08 * self.supply / self.folds
+        seconds = min(0.08 * self.supply / self.folds, 0.16 * self.supply / self.slots)
         if first:
             least = proposal.cost / self.folds
-            share = max(self.left, 0) / (math.ceil(self.folds / self.slots) + self.refit_ratio)
+            share = max(self.left, 0) / (self.span(self.folds) + self.refit_ratio)
             # Where even a quick fit is dear, the first learner is the only one, and may take all the time.
             return Order(
                 proposal.recipe, share * 0.85 if least > seconds else min(seconds, share, max(seconds / 2.5, 6 * least))
             )
-        if proposal.cost > 0.15 * self.supply or proposal.cost / self.slots > self.left / 3:
+        if proposal.cost > 0.15 * self.supply or self.span(proposal.cost) > self.left / 2:
             return None
         return Order(proposal.recipe, 1.5 * seconds, self.deadline - self.left / 4)
 
     def renew(self, proposal: Proposal, members: int) -> Order | None:
         """An order for one member of an earlier model. Together they come first, and may take most of the time."""
         seconds = 0.6 * self.supply / max(members, self.slots) / (self.folds + self.refit_ratio)
-        if proposal.cost / self.slots > self.left / 3:
+        if self.span(proposal.cost) > self.left / 2:
             return None
         return Order(proposal.recipe, max(seconds, 2 * proposal.cost / self.folds), self.deadline - self.left / 4)
 
@@ -155,7 +167,7 @@ class Timetable:
             likely = proposal.stage == "train" and proposal.promise > 0.003
             after = self._blending() + self.finishing(self._members, [*pending, *[self._refit_of(cost)] * likely])
             whole = cost + proposal.set_up
-            if max(whole / width, (whole + queued) / self.slots) + 0.1 < self.left - after:
+            if max(self.span(whole), (whole + queued) / self.slots) + 0.1 < self.left - after:
                 if proposal.least and proposal.least > proposal.cost:
                     return None
                 # An experiment may outlast its estimate, but not by a share of the budget that others would miss.

@@ -104,8 +104,24 @@ class Column(BaseModel, frozen=True):
 
 
 def infer(name: str, raw: pd.Series, settings: DataSettings, *, is_time: bool = False) -> Column:
-    placeholders = settings.placeholders.get(name, ())
-    some = Distinct.of(sample(raw, 1000))
+    column = glance(name, raw, settings, is_time=is_time)
+    if column.kind == "date" and raw.dtype.kind != "M":
+        texts = Distinct.of(raw).texts if dates.plain_iso(raw) is None else []
+        return column.model_copy(update={"order": dates.order_of(name, texts, settings.date_order)})
+    if column.kind == "category":
+        distinct = Distinct.of(raw)
+        levels = [level for level in spellings(distinct) if plain(level) not in column.placeholders]
+        blank_as = None if "" in distinct.texts else next((text for text in _LOST_TO_PANDAS if text in levels), None)
+        return column.model_copy(update={"levels": levels, "blank_as": blank_as})
+    return column
+
+
+def glance(name: str, raw: pd.Series, settings: DataSettings, *, is_time: bool = False) -> Column:
+    """What a sample tells: the kind and the unit."""
+    placeholders, stated, rows = settings.placeholders.get(name, ()), settings.types.get(name), sample(raw, 1000)
+    if not (placeholders or stated or is_time or dates.is_named_as_date(name)) and numerals.are_plain(rows):
+        return Column(name=name, kind="number")
+    some = Distinct.of(rows)
     if not any(some.texts):
         some = Distinct.of(sample(raw[raw.notna() & (raw != "")], 1000))
     present = Counter[str]()
@@ -113,19 +129,9 @@ def infer(name: str, raw: pd.Series, settings: DataSettings, *, is_time: bool = 
         if text.lower() not in NO_VALUE and plain(text) not in placeholders:
             present[text] += count
     unit = _shared_unit(present)
-    stated = settings.types.get(name)
     # A time column that is no input must still be read.
     kind = stated if stated and not (is_time and stated == "ignored") else _kind(name, raw, present, unit, is_time)
-    column = Column(name=name, kind=kind, placeholders=placeholders, unit=unit if kind == "number" else "")
-    if kind == "date" and raw.dtype.kind != "M":
-        texts = Distinct.of(raw).texts if dates.plain_iso(raw) is None else []
-        return column.model_copy(update={"order": dates.order_of(name, texts, settings.date_order)})
-    if kind == "category":
-        distinct = Distinct.of(raw)
-        levels = [level for level in spellings(distinct) if plain(level) not in placeholders]
-        blank_as = None if "" in distinct.texts else next((text for text in _LOST_TO_PANDAS if text in levels), None)
-        return column.model_copy(update={"levels": levels, "blank_as": blank_as})
-    return column
+    return Column(name=name, kind=kind, placeholders=placeholders, unit=unit if kind == "number" else "")
 
 
 def _shared_unit(present: Counter[str]) -> str:

@@ -126,7 +126,7 @@ def _entities(raw: pd.DataFrame, schema: Schema, settings: DataSettings) -> np.n
     name = settings.id if settings.time else settings.group or settings.id or next(iter(schema.entities), None)
     raw = aligned(raw, filter(None, [name, settings.time]))
     entity = key_hashes(raw[name]) if name and name in raw else np.zeros(len(raw), dtype=np.uint64)
-    if schema.time and schema.time.name in raw:
+    if schema.time and schema.time.name in raw and entity.any():
         moments = as_days(schema.time.parse(raw[schema.time.name]).values)
         entity = np.where(entity == 0, entity, combined([entity, moments.view(np.uint64)], len(raw)))
     return entity

@@ -30,7 +30,7 @@ UNIT = "datetime64[us]"
 
 
 def is_named_as_date(name: str) -> bool:
-    return bool(_NAMED.search(name))
+    return bool(_NAMED.search(name) or _SURELY_NAMED.search(name))
 
 
 def is_counted_date(name: str, text: str) -> bool:
@@ -124,10 +124,10 @@ def _utc(values: pd.Series) -> np.ndarray:
 
 
 def plain_iso(column: pd.Series) -> np.ndarray | None:
-    """The moments of a long column that holds nothing but ISO dates without a zone."""
-    if len(column) > 100 and isinstance(column.dtype, pd.StringDtype):
+    """The moments of a long column that holds nothing but ISO dates, all with a zone or all without."""
+    for zone in (None, "UTC") if len(column) > 100 and isinstance(column.dtype, pd.StringDtype) else ():
         with suppress(pa.ArrowInvalid):
-            return np.asarray(without_blanks(column).cast(pa.timestamp("us")))
+            return np.asarray(without_blanks(column).cast(pa.timestamp("us", zone)))
     return None
 
 

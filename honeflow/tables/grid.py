@@ -92,7 +92,7 @@ def frames(name: str, rows: Iterator[Row], header: bool | None) -> Iterator[pd.D
     used = [i for i, text in enumerate(names) if text or any(i < len(row) and row[i].strip() for row in top[start:])]
     columns = {names[i] or f"Unnamed: {i}": i for i in used}
     body = _records(name, chain(top[start:], rows), heading, used[-1] + 1, start)
-    size = max(CELLS_AT_A_TIME // len(names), 100)
+    size = rows_at_a_time(CELLS_AT_A_TIME, len(names))
     while True:
         batch = list(islice(body, size))
         lists = pa.array(batch, pa.list_(pa.large_string()))
@@ -100,6 +100,11 @@ def frames(name: str, rows: Iterator[Row], header: bool | None) -> Iterator[pd.D
         yield pa.table(texts).to_pandas(use_threads=False)
         if len(batch) < size:
             return
+
+
+def rows_at_a_time(cells: int, columns: int) -> int:
+    """A row of few columns may still be long, or have many classes to predict."""
+    return min(max(cells // max(columns, 1), 100), 100_000)
 
 
 def _records(name: str, rows: Iterator[Row], heading: Row, width: int, skipped: int) -> Iterator[Row]:

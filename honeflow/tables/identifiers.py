@@ -46,7 +46,7 @@ def judge(name: str, values: pd.Series, *, in_time: bool, is_described: bool) ->
     sizes = present.value_counts().to_numpy()
     sizes = sizes[sizes > 0]
     if len(sizes) > 0.95 * len(present) and len(present) >= 20:
-        return _identifier(name, "names each row", is_entity=len(sizes) < len(present) and not in_time)
+        return naming_each_row(name, is_entity=len(sizes) < len(present) and not in_time)
     if in_time or len(sizes) < 10:
         return None
     small_or_even = sizes.mean() < 3 or (sizes.std() < 0.5 * sizes.mean() and len(sizes) >= 30)
@@ -54,6 +54,10 @@ def judge(name: str, values: pd.Series, *, in_time: bool, is_described: bool) ->
     if bare_entity or (named and (_ENTITY.search(name) or (small_or_even and not is_described))):
         return _identifier(name, "names something that comes in several rows", is_entity=True)
     return None
+
+
+def naming_each_row(name: str, *, is_entity: bool = False) -> Useless:
+    return _identifier(name, "names each row", is_entity)
 
 
 def _is_counter(values: np.ndarray) -> bool:

@@ -1,8 +1,7 @@
 """What honeflow refuses, before it has spent time on it."""
 
-import psutil
-
 from ..errors import InputError
+from ..memory import usable_memory
 
 MOST_COLUMNS = 20_000
 MOST_CLASSES = 500
@@ -17,7 +16,7 @@ def check_width(name: str, columns: int) -> None:
 
 
 def check_size(name: str, size: float) -> None:
-    if size > (most := MEMORY_SHARE * psutil.virtual_memory().total):
+    if size > (most := MEMORY_SHARE * usable_memory()):
         raise InputError(
             f"{name} takes {size / 2**30:.1f} GB or more, and the limit is a third of this machine's memory "
             f"({most / 2**30:.1f} GB). Train on a sample of the rows, or on a larger machine."

@@ -22,7 +22,7 @@ _FORMS = {
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d+)?(?:[eE][-+]?\d+)?"),
 }
 _UNIT = re.compile(r"(.*\d) ?([^\W\d_][^\d\s]{0,7}|°\w?)")
-_CODE = re.compile(r"0\d+|\d{16,}")
+_CODE = re.compile(r"(?:0\d+|\d{16,})")
 
 
 def number(text: str, mark: Mark = ".") -> float:
@@ -50,14 +50,28 @@ def is_code(text: str) -> bool:
     return bool(_CODE.fullmatch(text))
 
 
+def are_plain(column: pd.Series) -> bool:
+    """Whether it holds numbers as a program writes them, and no codes. This looks at no value on its own."""
+    if isinstance(column.dtype, pd.StringDtype):
+        values = _cast(column)
+        return values is not None and not (np.isnan(values).all() or column.str.fullmatch(_CODE.pattern).any())
+    return column.dtype.kind in "fiu" and np.fmax.reduce(np.abs(numbers(column)[0]), initial=np.nan) < 1e15
+
+
+def _cast(texts: pd.Series) -> np.ndarray | None:
+    try:
+        return np.asarray(pc.cast(without_blanks(texts), pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
 def numbers(column: pd.Series, mark: Mark = ".", unit: str = "") -> tuple[np.ndarray, np.ndarray]:
     """The column's numbers, and which rows hold something that is neither a number nor a blank."""
     nothing = np.zeros(len(column), dtype=bool)
     if column.dtype.kind in "fiub":
         return column.to_numpy(dtype=float, na_value=np.nan), nothing
-    if len(column) > 100 and isinstance(column.dtype, pd.StringDtype):
-        with suppress(pa.ArrowInvalid):
-            return np.asarray(pc.cast(without_blanks(column), pa.float64())), nothing
+    if len(column) > 100 and isinstance(column.dtype, pd.StringDtype) and (cast := _cast(column)) is not None:
+        return cast, nothing
     distinct = Distinct.of(column)
     values = [number(text.removesuffix(unit).strip(), mark if "," in text else ".") for text in distinct.texts]
     unread = [

@@ -133,7 +133,7 @@ def _parquet(open_bytes: Callable[[], IO[bytes]]) -> Iterator[pd.DataFrame]:
     with open_bytes() as content:
         file = ParquetFile(content)
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-        batches = file.iter_batches(max(4 * grid.CELLS_AT_A_TIME // max(len(names), 1), 100), columns=names)
+        batches = file.iter_batches(grid.rows_at_a_time(4 * grid.CELLS_AT_A_TIME, len(names)), columns=names)
         for batch in batches if file.metadata.num_rows else [file.schema_arrow.empty_table().select(names)]:
             table = pa.table(batch)
             while any(pa.types.is_struct(field.type) for field in table.schema):

@@ -52,7 +52,8 @@ def cyclical(rows: Rows, periods: dict[str, float] | None = None) -> Fitted:
 
 def _skewed(rows: Rows) -> list[str]:
     names = measures(rows)
-    skews = (filled(rows.sample(20_000), names) ** 3).mean(axis=0)
+    standard = filled(rows.sample(min(20_000, 1000 + 500_000 // (len(names) + 1))), names)
+    skews = (standard * np.square(standard)).mean(axis=0)
     return [name for name, skew in zip(names, skews, strict=True) if abs(skew) > 1]
 
 

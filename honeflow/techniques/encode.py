@@ -63,7 +63,7 @@ def native(rows: Rows) -> Fitted:
     """Leave categories to a learner that reads them."""
     ranks = {name: _ranks(seen_counts(rows, name), least=2) for name in rows.categories}
     labels = {
-        name: [str(rows.levels[name][i]) for i in np.flatnonzero(rank != BLANK).tolist()]
+        name: np.array([str(rows.levels[name][i]) for i in np.flatnonzero(rank != BLANK).tolist()], dtype=str)
         for name, rank in ranks.items()
     }
     return [Recode(ranks, labels)]

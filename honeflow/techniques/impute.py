@@ -50,7 +50,7 @@ def missing_category(rows: Rows) -> Fitted:
     """Make blank a category of its own."""
     names = with_blanks(rows, rows.categories)
     codes = {name: np.arange(len(rows.levels[name]) + 1, dtype=np.int32) for name in names}
-    return [Recode(codes, {name: [*map(str, rows.levels[name]), BLANK_LABEL] for name in names})]
+    return [Recode(codes, {name: np.array([*map(str, rows.levels[name]), BLANK_LABEL]) for name in names})]
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,13 @@ def _rebalanced(before: Rows, after: Rows) -> Trained:
     return Trained([Reweigh(was / now)], after)
 
 
+def _grown(rows: Rows, least: int = 0) -> dict[int, int]:
+    """The size to grow to, for each class of more than `least` rows. Many classes stop short of the largest."""
+    counts = np.bincount(rows.y)
+    size = int(min(counts.max(), 2 * len(rows) // np.count_nonzero(counts)))
+    return {label: size for label, count in enumerate(counts) if least < count < size / 1.2}
+
+
 def _picked(rows: Rows, picker: Any) -> Trained:
     return _rebalanced(rows, rows.take(picker.fit_resample(np.arange(len(rows))[:, None], rows.y)[0][:, 0]))
 
@@ -56,7 +63,7 @@ def class_weight(rows: Rows) -> Fitted:
 @technique("resample", **sampler)
 def over(rows: Rows) -> Fitted:
     """Repeat rows of the rare classes."""
-    return _picked(rows, RandomOverSampler(random_state=0))
+    return _picked(rows, RandomOverSampler(sampling_strategy=_grown(rows), random_state=0))  # pyright: ignore[reportArgumentType]
 
 
 @technique("resample", **sampler)
@@ -85,8 +92,7 @@ def _synthesised(rows: Rows, maker: Any) -> Trained:
 
 def _plan(rows: Rows, k: int) -> tuple[dict[int, int], int]:
     """The size for each class that has a neighbour to interpolate towards, and how many neighbours all of them have."""
-    counts = np.bincount(rows.y)
-    sizes = {label: int(counts.max()) for label, count in enumerate(counts) if 1 < count < counts.max() / 1.2}
+    counts, sizes = np.bincount(rows.y), _grown(rows, least=1)
     return sizes, min([k, *(int(counts[label]) - 1 for label in sizes)])
 
 

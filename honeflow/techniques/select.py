@@ -7,6 +7,7 @@ from sklearn import feature_selection
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import Lasso, Ridge
 
+from ..learners.lightgbm import reliance
 from ..rows import Rows
 from ..splits import kfold
 from ..steps import Drop
@@ -38,6 +39,25 @@ def _top(rows: Rows, scores: np.ndarray, count: int | None) -> Fitted:
 def _sampled(rows: Rows, size: int = 10_000) -> tuple[np.ndarray, Rows]:
     sample = rows.sample(size)
     return filled(sample, rows.numbers), sample
+
+
+@technique(
+    "select",
+    needs=[Need(lambda rows: len(rows.numbers) > 50, "50 numbers or fewer")],
+    promise=0.08,
+    early=True,
+    cost=lambda size: 0.1 + (6e-4 + 2e-7 * min(size.rows, 10_000)) * size.columns * (1 + size.outputs / 16),
+)
+def screen(rows: Rows) -> Fitted:
+    """Before any other step, drop the columns that quick boosting finds no better than shuffled ones."""
+    sample, names, random = rows.sample(10_000), rows.numbers, np.random.default_rng(0)
+    copied = random.choice(len(names), max(20, len(names) // 8))
+    shuffled = {f" shuffled {i}": random.permutation(sample.columns[names[at]]) for i, at in enumerate(copied)}
+    gains = reliance(sample.with_numbers(shuffled))
+    own = np.array([gains[name] for name in names])
+    bar = min(np.quantile([gains[name] for name in shuffled], 0.95), np.sort(own)[-10])
+    roles = {*rows.dates, rows.roles.time, rows.roles.group}
+    return _keep(rows, ((own >= bar) & (own > 0)) | [name in roles for name in names])
 
 
 @technique("select", **selector)

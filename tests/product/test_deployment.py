@@ -146,7 +146,7 @@ def test_dask_gives_the_local_predictions_though_a_worker_is_killed(alone, start
     start(BIN / "dask", "scheduler", "--host", address, "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     options = [
         "--nthreads",
-        1,
+        4,
         "--no-nanny",
         "--host",
         "127.0.0.1",
@@ -156,8 +156,10 @@ def test_dask_gives_the_local_predictions_though_a_worker_is_killed(alone, start
     ]
     workers = [start(BIN / "dask", "worker", address, *options) for _ in range(2)]
     recipe = {"encode": "target", "impute": "median", "train": {"lightgbm": {"rounds": 3000, "learning_rate": 0.01}}}
-    Path("recipe.yaml").write_text(yaml.safe_dump({"members": [{"recipe": recipe}]}))
-    train = ["train", "customers.csv", "--target", "y", "--recipe", "recipe.yaml", "--fresh"]
+    # The second member leaves its rounds to the folds, which must not depend on the cluster's size.
+    members = [{"recipe": recipe}, {"recipe": recipe | {"train": "lightgbm"}}]
+    Path("recipe.yaml").write_text(yaml.safe_dump({"members": members}))
+    train = ["train", "customers.csv", "--target", "y", "--recipe", "recipe.yaml", "--budget", "10", "--fresh"]
     cli(*train, "--name", "local")
     with subprocess.Popen([HONEFLOW, *train, "--name", "spread", "--dask", address]) as run:
         eventually(lambda: list(alone.glob(".honeflow/checkpoints/spread/*/encode/*.parquet")))

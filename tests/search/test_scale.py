@@ -1,20 +1,27 @@
 import math
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import QUICK, customers, lab_of, problem_of, searched
+from support import QUICK, customers, lab_of, problem_of, searched, thread_limits
 
+from honeflow import memory
 from honeflow.fitting import Fold, fit_step
 from honeflow.lab import Lab
 from honeflow.learners import mlp
 from honeflow.learners.contract import Fit
 from honeflow.learners.lightgbm import lightgbm
+from honeflow.learners.logits import fit_logits
 from honeflow.processes import Processes
-from honeflow.recipe import Choice
+from honeflow.recipe import Choice, Recipe
 from honeflow.search import search
 from honeflow.search.refit import refit
+from honeflow.search.rules import Rules
+from honeflow.search.timetable import Timetable
+from honeflow.search.trials import Proposal
 from honeflow.techniques.merge import sample
+from honeflow.techniques.resample import over, smote
 from honeflow.workers import OutOfTimeError
 
 
@@ -82,3 +89,76 @@ def test_forward_in_time_a_member_that_missed_its_refit_leaves_the_blend(monkeyp
     monkeypatch.setattr(Lab, "run", late)
     assert len(selection.members) == 2
     assert [recipe.learner.code for recipe in refit(selection, lab).blueprint.recipes] == ["ridge"]
+
+
+def wide(size=900):
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(size, 200))).add_prefix("noise")
+    return noise.join(numbers(size).assign(y=lambda f: f["y"] + f["a"] + f["b"]))
+
+
+def test_a_wide_table_is_screened_first_and_for_every_learner():
+    force = dict.fromkeys(("construct", "outliers", "reduce", "tune"), "none") | {"train": ["lightgbm", "kernel"]}
+    others = ["variance", "collinear", "pearson", "p_value", "mutual_info", "importance", "rfe", "rfecv", "lasso"]
+    problem = problem_of(wide(), force=force, forbid={"select": others}, keep=["noise7"], folds=2)
+    found, _ = searched(problem, 60)
+    assert [leader.recipe.chain[0].code for leader in found.leaders] == ["screen", "screen"]
+    left = lab_of(problem).prepare(found.leaders[0].recipe.chain[:1]).folds[0].train.columns
+    assert {"a", "b", "c", "noise7"} <= left.keys() and len(left) < 40
+
+
+def test_no_column_is_screened_out_from_under_the_users_formula():
+    problem = problem_of(wide(100), candidates={"construct": {"derived": {"both": "noise1 + noise2"}}})
+    assert Rules(problem.config, problem.rows).option("select", "screen") is None
+
+
+@pytest.mark.parametrize("settings", [{}, {"time": "day", "gap": 5}])
+def test_a_lone_fold_is_no_copy_and_its_rows_can_be_traced(settings):
+    frame = numbers(500).assign(day=np.random.default_rng(0).permutation(500) // 2)
+    problem = problem_of(frame, validation="holdout", **settings)
+    train, held = lab_of(problem).prepare(()).folds[0]
+    assert all(np.shares_memory(side.columns["a"], problem.rows.columns["a"]) for side in (train, held))
+    np.testing.assert_array_equal(held.y, frame["y"][problem.held])
+    assert not set(train.y) & {*held.y, *problem.unseal().y}
+    assert not settings or train.time.max() + 5 < held.time.min()
+
+
+@pytest.mark.parametrize("slots", [1, 2, 8, 64])
+@pytest.mark.parametrize("folds", [2, 5])
+def test_on_any_number_of_cores_a_trial_is_allowed_only_what_its_folds_can_use(slots, folds):
+    problem = problem_of(numbers(500), folds=folds)
+    timetable = Timetable(problem.rows, problem.splits, 500, slots, 1000, time.monotonic() + 1000)
+    recipe, allowance = Recipe((Choice("train", "lightgbm"),)), timetable.allowance(0.36)
+    assert timetable.admit(Proposal(recipe, "train", "lightgbm", None, 0.05, allowance, 0.9 * allowance), [])
+    endless = Proposal(recipe, "train", "lightgbm", None, 0.05, 1001 * folds)
+    assert not timetable.admit(endless, []) and not timetable.renew(endless, 1)
+    assert not timetable.open(endless, first=False)
+
+
+def test_cores_that_the_folds_cannot_use_become_threads():
+    workers = Processes(2)
+    try:
+        assert workers.map(thread_limits, [()], math.inf, math.inf) == [(1, {1})]
+        workers.narrow(1)
+        assert (workers.slots, workers.map(thread_limits, [()], math.inf, math.inf)) == (1, [(2, {2})])
+    finally:
+        workers.close()
+
+
+@pytest.mark.parametrize(("limit", "capped"), [("1000000\n", True), ("max\n", False)])
+def test_a_containers_memory_limit_counts(limit, capped, tmp_path, monkeypatch):
+    (path := tmp_path / "memory.max").write_text(limit)
+    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [path, tmp_path / "absent"])
+    assert (memory.usable_memory() == 1_000_000) == capped
+
+
+@pytest.mark.parametrize("technique", [over, smote])
+def test_resampling_many_classes_at_most_triples_the_rows(technique):
+    labels = np.concatenate([np.zeros(1000, dtype=int), np.arange(1000) % 50 + 1])
+    rows = problem_of(numbers(2000).assign(y=labels), task="multiclass").rows
+    assert 1.5 * len(rows) < len(technique(rows).rows) <= 3 * len(rows)
+
+
+def test_logits_from_some_of_many_rows_keep_a_rare_classs_rate():
+    y = (np.arange(600_000) % 1000 == 0).astype(int)
+    offsets = fit_logits(np.zeros((1, len(y), 2)), y, None, shrink=0)[1]
+    assert np.exp(offsets[1] - offsets[0]) == pytest.approx(0.001, rel=0.1)

@@ -29,7 +29,7 @@ PARAMETERS = {
 
 
 @cache
-def table(task):
+def table(task, wide=False):
     random, size = np.random.default_rng(0), 300
     frame = pd.DataFrame(
         {"a": random.normal(size=size), "b": random.lognormal(0, 1.5, size), "c": random.normal(size=size)}
@@ -43,6 +43,8 @@ def table(task):
             " ".join(random.choice(["late", "parcels", "thanks", "broken", "refund", "quickly"], 5))
             for _ in range(size)
         ]
+    if wide:
+        frame = frame.join(pd.DataFrame(random.normal(size=(size, 60))).add_prefix("noise"))
     score = frame["a"] + random.normal(size=size)
     frame.loc[::9, "c"] = np.nan
     frame["y"] = {
@@ -56,13 +58,13 @@ def table(task):
 
 
 @cache
-def base(task):
-    return problem_of(table(task), time="day", folds=2)
+def base(task, wide):
+    return problem_of(table(task, wide), time="day", folds=2)
 
 
 def cases():
     for entry in techniques():
-        tasks = [task for task in ("binary", "multiclass", "regression") if not entry.obstacle(base(task).rows)]
+        tasks = [t for t in ("binary", "multiclass", "regression") if not entry.obstacle(base(t, entry.early).rows)]
         assert tasks, f"the test table gives {entry.code} nothing to do"
         for task in tasks if entry.stage == "train" else {tasks[0], tasks[-1]}:
             yield pytest.param(entry, task, id=f"{entry.stage}-{entry.code}-{task}")
@@ -74,7 +76,7 @@ def test_fits_saves_loads_and_predicts(entry, task, tmp_path):
         Choice(entry.stage, entry.code, PARAMETERS.get(entry.code, {})),
         "ridge" if task == "regression" else "logistic",
     )
-    problem = base(task)
+    problem = base(task, entry.early)
     if entry.stage in (*PREPARATION, "train") or entry.slot == "wrapper":
         learner = (
             "tree" if entry.stage == "ensemble" else "lightgbm" if entry.family in ("boosted", "trees") else simple
@@ -96,7 +98,7 @@ def test_fits_saves_loads_and_predicts(entry, task, tmp_path):
             *(t.proposal.code for t in search.trials),
             *(verdict.code for verdict in selection.verdicts),
         }
-    model, rows = model_of(problem, selection), table(task).tail(30)
+    model, rows = model_of(problem, selection), table(task, entry.early).tail(30)
     saving.save(model, tmp_path / "model", tmp_path)
     loaded = saving.load(tmp_path / "model")
     batch = loaded.predict(rows)
