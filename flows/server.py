@@ -11,6 +11,7 @@ import sys
 import threading
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from honeflow.home import atomically, home
 from honeflow.ports import LOOPBACK, listen
@@ -124,7 +125,7 @@ def _serve(descriptor: int, brief: bool) -> None:
     from prefect.server.services import task_run_recorder
 
     # A command ends only when its task runs are stored, and the setting for this takes only whole seconds.
-    consumer = task_run_recorder.consumer
+    consumer: Any = task_run_recorder.consumer
     task_run_recorder.consumer = lambda **options: consumer(**options | {"flush_every": _FLUSH_SECONDS})
     _prepare_database()
     app = create_app(ephemeral=brief)
