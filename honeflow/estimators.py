@@ -82,14 +82,18 @@ class _Hone(BaseEstimator):
         for leak in (finding for finding in self.findings_ if finding.blocking):
             # scikit-learn's own checks fit such tables, so an estimator cannot refuse them as `train` does.
             warnings.warn(f"{leak.message} Leave it out unless it is known at prediction.", stacklevel=3)
-        cores = usable_cores() if self.n_jobs in (None, -1) else self.n_jobs or 1
-        # Worker processes take seconds to start.
-        local = Workers(cores) if dataset.frame.size > MOST_CELLS else None
-        with closing(local or (Processes(cores) if cores > 1 and config.budget >= 10 else Workers())) as workers:
+        with closing(self._workers(dataset.frame.size, config.budget)) as workers:
             problem = Problem(dataset, config, workers.cores)
             workers.narrow(problem.useful_slots)
             self._search(problem, workers, began)
         return self
+
+    def _workers(self, cells: int, budget: float) -> Workers:
+        cores = usable_cores() if self.n_jobs in (None, -1) else self.n_jobs or 1
+        if cells > MOST_CELLS:
+            return Workers(threads=cores)
+        # Worker processes take seconds to start.
+        return Processes(cores) if cores > 1 and budget >= 10 else Workers()
 
     def _search(self, problem: Problem, workers: Workers, began: float) -> None:
         config, rows, metric = problem.config, problem.rows, problem.metric

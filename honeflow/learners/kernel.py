@@ -80,11 +80,9 @@ def _learn_metric(
 
 
 def _cost(size: Size) -> float:
-    some = min(size.rows, 1200)
-    metric = 1.5e-7 * some**2 + 3e-10 * size.columns * (
-        some * (some + size.columns) * (1 + size.outputs) + size.columns**2
-    )
-    return 0.01 + metric + 2e-8 * size.rows**2 + 2e-11 * size.rows**3
+    some, columns = min(size.rows, 1200), size.columns
+    products = some * (some + columns) * (1 + size.outputs) + columns**2
+    return 0.01 + 1.5e-7 * some**2 + 3e-10 * columns * products + 2e-8 * size.rows**2 + 2e-11 * size.rows**3
 
 
 @technique(

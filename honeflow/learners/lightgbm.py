@@ -129,7 +129,5 @@ def reliance(rows: Rows) -> dict[str, float]:
     """The same from more trees, which see few columns each and take small steps, so that twins share the credit."""
     mean, deviation = scale_of(rows)
     quick = {"learning_rate": 0.1, "max_bin": 15, "feature_fraction": 0.3, "bin_construct_sample_cnt": 1000}
-    leaves = int(np.clip(len(rows) // 80, 8, 48))
-    return _rough(
-        rows, (rows.y - mean) / deviation, 3 + 80 // rows.outputs, **_objective(rows), **quick, num_leaves=leaves
-    )[1]
+    params = _objective(rows) | quick | {"num_leaves": int(np.clip(len(rows) // 80, 8, 48))}
+    return _rough(rows, (rows.y - mean) / deviation, 3 + 80 // rows.outputs, **params)[1]
